@@ -1,0 +1,1 @@
+"""Captions for 3D objects with Tri-MARF."""

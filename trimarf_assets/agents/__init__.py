@@ -1,0 +1,1 @@
+"""The method: annotation, aggregation and gating, free of Dagster and Delta."""

@@ -1,0 +1,1 @@
+"""From a file to one normalised scene, and from that to views and a point cloud."""

@@ -1,0 +1,1 @@
+"""Table schemas, Delta reads and writes, and DuckDB views."""

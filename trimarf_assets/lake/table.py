@@ -1,0 +1,52 @@
+"""How a table is declared. Delta schemas, Dagster's column metadata and the docs are made from this."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+TEXT, INT, FLOAT, BOOL, BYTES = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.binary()
+TIME = pa.timestamp("us", "UTC")
+TEXTS, FLOATS, VECTOR = pa.list_(TEXT), pa.list_(FLOAT), pa.list_(pa.float32())
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    description: str
+
+
+OBJECT_ID = Column("object_id", TEXT, "The object, as in `objects`.")
+BATCH = Column("batch", TEXT, "The object's partition.")
+BOOKKEEPING = (
+    BATCH,
+    Column("content_hash", TEXT, "The content that the row describes."),
+    Column("fingerprint", TEXT, "Digest of the content and of all the settings that shaped the row."),
+    Column("error_kind", TEXT, "Set only on the one row that stands for a failed object."),
+    Column("error", TEXT, "Why the object failed."),
+    Column("seconds", FLOAT, "This row's share of the stage's wall time."),
+    Column("run_id", TEXT, "The Dagster run that wrote the row."),
+    Column("updated_at", TIME, "When the row was written."),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    """Columns that are unique together."""
+    reads: tuple[str, ...] = ()
+    """For a stage, the tables that its rows are made from."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(column.name, column.type) for column in self.columns])
+
+
+def stage_table(
+    name: str, description: str, *columns: Column, reads: tuple[str, ...], key: tuple[str, ...] = ()
+) -> Table:
+    """A stage's table. The stage gives `object_id` and `columns`; the runner adds the bookkeeping."""
+    return Table(name, description, (OBJECT_ID, *columns, *BOOKKEEPING), ("object_id", *key), reads)

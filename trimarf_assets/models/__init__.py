@@ -1,0 +1,1 @@
+"""VLMs and encoders behind small protocols."""

@@ -1,0 +1,66 @@
+"""The one protocol that local and remote vision-language models share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A dialogue that ends on a question, and how to sample the answers."""
+
+    images: tuple[bytes, ...]
+    """Encoded pictures, shown before the first turn. May be empty."""
+    turns: tuple[str, ...]
+    """User and assistant turns by rotation, the first and last the user's."""
+    seed: int
+    """Below 2**31 - samples. Sample i is drawn with seed + i, whatever else is in the batch."""
+    samples: int = 1
+    temperature: float = 0.0
+    max_tokens: int = 64
+    opening: str = ""
+    """Words that the answer starts with. A local model is forced to; a remote one is asked to."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    text: str
+    """The whole answer, with the opening if the model used it."""
+    logprobs: tuple[float, ...] | None
+    """Of each generated token, before temperature. None where the model does not give them."""
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    images: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    """US dollars."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.images + other.images,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Up to `Chat.samples` answers: fewer, or none, where the model declined."""
+
+    samples: tuple[Sample, ...]
+    usage: Usage = field(default_factory=Usage)
+    declined: Literal["refused", "empty", "rejected"] | None = None
+
+
+class VLM(Protocol):
+    objects_at_once: int
+    """How many objects' chats the caller should put in one batch to keep the model busy."""
+
+    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
+        """One reply for each chat, in order. Raises `TrimarfError` where the model can't be used."""
+        ...

@@ -1,0 +1,1 @@
+"""The stage runner, partitions, jobs, checks and Dagster resources."""

@@ -1,0 +1,31 @@
+"""Settings of the mesh stages."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from trimarf_assets.settings.section import Section
+
+
+class Mesh(Section):
+    up: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = "auto"
+    """The up axis of files whose format declares none. `auto` works it out from the geometry."""
+
+
+class Views(Section):
+    set: Literal["front", "axis2", "axis4", "axis6", "oblique4", "oblique6", "oblique8", "scene"] = "oblique4"
+    """Which cameras draw the object."""
+    size: int = Field(512, ge=64, le=2048)
+    """Width and height of a view in pixels."""
+    occlusion: float = Field(0.0, ge=0, le=0.9)
+    """The share of the object that random black planes hide in each view, for ablations."""
+
+
+class Cloud(Section):
+    points: int = Field(10_000, ge=512, le=1_000_000)
+    """Points in each cloud."""
+
+
+class Limits(Section):
+    seconds: float = Field(300, gt=0)
+    """Time allowed to load and draw one object."""

@@ -1,0 +1,1 @@
+"""Where objects come from, and how they enter the catalog."""
