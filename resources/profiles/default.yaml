@@ -1,0 +1,13 @@
+# Settle what the object is, then describe it. Every other profile is layered over this one.
+views:
+  set: oblique4
+naming:
+  turn: {prompt: "@../prompts/name.txt", opening: "It is a", max_tokens: 8}
+dialogue:
+  turns:
+    - {prompt: "@../prompts/describe.txt", max_tokens: 48}
+  views: 1
+fusion:
+  merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}
+review:
+  critical_categories: [gun, handgun, pistol, revolver, rifle, shotgun, firearm, grenade, bomb, nude, naked]
