@@ -1,0 +1,57 @@
+"""Batches of simple coloured objects, and the method's stages run over them without a lake."""
+
+import io
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from tests.fakes import THRESHOLD, FakeModels
+from trimarf_assets.agents import stages
+from trimarf_assets.lake.method_tables import METHOD_TABLES
+from trimarf_assets.settings.changes import change
+
+RGB = {"red": (200, 30, 30), "green": (40, 160, 50), "blue": (30, 60, 200), "gray": (150, 150, 150)}
+OBLIQUE = ("front_right", "front_left", "back_left", "back_right")
+AXES = ("front", "back", "left", "right", "top", "bottom")
+
+
+def picture(color, shade=0):
+    buffer = io.BytesIO()
+    Image.new("RGB", (32, 32), tuple(channel + shade for channel in RGB[color])).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def thing(color, views=OBLIQUE, blank=(), has_color=True, missing_textures=(), cloud_color=None, hint=None):
+    """One object's rows. Its id is its colour."""
+    xyz = np.random.default_rng(0).normal(size=(600, 3))
+    xyz /= np.linalg.norm(xyz, axis=1, keepdims=True)
+    rgb = np.full(xyz.shape, RGB[cloud_color or color], np.uint8)
+    facts = {"has_color": has_color, "missing_textures": list(missing_textures)}
+    return {
+        "objects": [{"object_id": color, "content_hash": f"hash of {color}", "hint": hint}],
+        "renders": [
+            {"object_id": color, "view": view, "image": picture(color, shade), "blank": view in blank} | facts
+            for shade, view in enumerate(views)
+        ],
+        "point_clouds": [
+            {"object_id": color, "xyz": xyz.astype("<f4").tobytes(), "rgb": rgb.tobytes()} | facts
+        ],
+    }
+
+
+def settings_of(profile="default", *pairs):
+    return change(None, [profile], [f"gate.threshold={THRESHOLD}", "sentence.eps=0.2", *pairs])
+
+
+def run(things, settings=None, models=None):
+    """Every table by name. As in a lake, a stage gets only the tables it reads, without failed objects."""
+    settings, models = settings or settings_of(), models or FakeModels()
+    tables = {name: pl.DataFrame([row for each in things for row in each[name]]) for name in things[0]}
+    failed = []
+    for table in METHOD_TABLES:
+        batch = {name: tables[name].filter(~pl.col("object_id").is_in(failed)) for name in table.reads}
+        batch["objects"] = tables["objects"].filter(~pl.col("object_id").is_in(failed))
+        rows = tables[table.name] = getattr(stages, table.name)(batch, settings, models)
+        failed += rows.filter(pl.col("error").is_not_null())["object_id"].to_list()
+    return tables

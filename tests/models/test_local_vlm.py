@@ -1,0 +1,150 @@
+"""The tuned path must give the tokens and log-probabilities of plain transformers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoProcessor, GenerationConfig
+
+from tests.models import checkpoints
+from tests.models.checkpoints import noise, png
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models import local
+from trimarf_assets.models.decoding import GeneratingDecoder
+from trimarf_assets.models.device import Placement
+from trimarf_assets.models.kv_cache import Prefix, PrefixStore
+from trimarf_assets.models.prompting import open_image
+from trimarf_assets.models.revisions import fetch
+from trimarf_assets.models.vlm import Chat
+from trimarf_assets.settings.vlm import Vlm
+
+CHATS = [
+    Chat((noise(0),), ("What is it?",), seed=1, samples=4, temperature=0.7, max_tokens=12),
+    Chat(
+        (noise(1, 168),), ("Name it, briefly.",), seed=2, samples=3, temperature=1, max_tokens=9, opening="A"
+    ),
+    Chat((noise(2), noise(3)), ("Both?", "Yes", "Why?"), seed=3, samples=2, temperature=0.7, max_tokens=7),
+    Chat((), ("No picture here.",), seed=4, samples=2, temperature=0.7, max_tokens=12),
+]
+
+
+@pytest.fixture(autouse=True)
+def float32(monkeypatch):
+    """In bf16 the order of a sum changes the second digit, and with it now and then a token."""
+    monkeypatch.setattr(local, "placement", lambda: Placement(torch.device("cpu"), torch.float32))
+
+
+@pytest.fixture(scope="module")
+def qwen(tmp_path_factory):
+    return checkpoints.qwen(tmp_path_factory.mktemp("qwen"))
+
+
+def plain_greedy(vlm, processor, chat):
+    """The text and log-probabilities that `generate` gives, with none of our code."""
+    messages = [
+        {"role": ("user", "assistant")[index % 2], "content": [{"type": "text", "text": text}]}
+        for index, text in enumerate(chat.turns)
+    ]
+    messages[0]["content"][:0] = [{"type": "image"}] * len(chat.images)
+    text = processor.apply_chat_template(messages, add_generation_prompt=True)
+    inputs = processor(text=text, images=[open_image(i) for i in chat.images] or None, return_tensors="pt")
+    ends = vlm.model.generation_config.eos_token_id
+    vlm.model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=0)
+    output = vlm.model.generate(
+        **inputs, max_new_tokens=chat.max_tokens, output_logits=True, return_dict_in_generate=True
+    )
+    tokens = [
+        t for t in output.sequences[0, inputs["input_ids"].shape[1] :].tolist() if t not in np.ravel(ends)
+    ]
+    logprobs = [step[0].log_softmax(-1)[t].item() for step, t in zip(output.logits, tokens, strict=False)]
+    return processor.decode(tokens, skip_special_tokens=True).strip(), logprobs
+
+
+def assert_same(replies, expected):
+    assert [[s.text for s in r.samples] for r in replies] == [[s.text for s in r.samples] for r in expected]
+    for ours, theirs in zip(replies, expected, strict=True):
+        assert ours.usage == theirs.usage
+        for a, b in zip(ours.samples, theirs.samples, strict=True):
+            assert a.logprobs == pytest.approx(b.logprobs, abs=1e-3)
+
+
+def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
+    folder = fetch(Vlm())
+    vlm = local.LocalVlm(folder)
+    pixels = np.full((512, 512, 3), 255, np.uint8)
+    pixels[np.hypot(*np.mgrid[-256:256, -256:256]) < 150] = (220, 20, 20)
+    first = Chat((png(pixels),), ("What color is the circle?",), seed=0, max_tokens=6)
+    towers, read = [], []
+    vlm.model.model.vision_model.register_forward_hook(lambda *_: towers.append(1))
+    vlm.model.get_decoder().register_forward_hook(lambda _, __, out: read.append(out[0].shape[1]))
+
+    answer = vlm.reply([first])[0].samples[0]
+    assert "red" in answer.text.lower()
+    read.clear()
+    second = replace(first, turns=(*first.turns, answer.text, "Describe it."), max_tokens=8)
+    other = Chat((), ("Name a fruit.",), seed=0, samples=2, temperature=0.7, max_tokens=3)
+    ours = vlm.reply([other, second])[1].samples[0]
+    assert len(towers) == 1
+    assert max(read) < 20, "only the new turn is read"
+
+    # The processor would otherwise scale the picture up to 2048 pixels and down again.
+    processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False, size={"longest_edge": 512})
+    text, logprobs = plain_greedy(vlm, processor, second)
+    assert ours.text == text
+    assert ours.logprobs == pytest.approx(logprobs, abs=1e-3)
+
+
+@pytest.mark.parametrize("family", [checkpoints.qwen, checkpoints.llava])
+def test_other_families_match_generate(family, tmp_path):
+    vlm = local.LocalVlm(family(tmp_path))
+    chats = [replace(chat, samples=1, temperature=0, opening="") for chat in CHATS]
+    compared = 0
+    for chat, reply in zip(chats, vlm.reply(chats), strict=True):
+        text, logprobs = plain_greedy(vlm, AutoProcessor.from_pretrained(tmp_path), chat)
+        assert [sample.text for sample in reply.samples] == ([text] if logprobs else [])
+        assert [p for sample in reply.samples for p in sample.logprobs] == pytest.approx(logprobs, abs=1e-3)
+        compared += len(logprobs)
+    assert compared > 15
+
+
+def test_shared_prefixes_and_batch_mates_change_no_sample(qwen):
+    tuned, plain = local.LocalVlm(qwen), local.LocalVlm(qwen)
+    plain.decoder = GeneratingDecoder(plain.model, AutoProcessor.from_pretrained(qwen))
+    replies = tuned.reply(CHATS)
+    assert_same(replies, plain.reply(CHATS))
+    assert len({sample.text for sample in replies[0].samples}) > 1, "the checkpoint's top_k = 1 is ignored"
+    assert {sample.cut_off for reply in replies for sample in reply.samples} == {True, False}
+    later = [replace(CHATS[0], turns=(*CHATS[0].turns, s.text, "More?")) for s in replies[0].samples]
+    assert_same(tuned.reply(later), plain.reply(later))
+
+
+def limit_memory(vlm, rows):
+    def check(_, __, inputs):
+        if len(inputs["inputs_embeds"]) > rows:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    vlm.model.get_decoder().register_forward_pre_hook(check, with_kwargs=True)
+
+
+def test_the_batch_shrinks_when_memory_runs_out(qwen):
+    vlm = local.LocalVlm(qwen)
+    limit_memory(vlm, rows=2)
+    assert_same(vlm.reply(CHATS), local.LocalVlm(qwen).reply(CHATS))
+    limit_memory(vlm, rows=0)
+    with pytest.raises(TrimarfError, match="out of memory"):
+        vlm.reply(CHATS)
+
+
+def test_the_store_counts_a_shared_prompt_once_and_forgets_the_oldest():
+    def states(tokens):
+        return torch.zeros((1, 2, 1, tokens, 1), dtype=torch.uint8)
+
+    store = PrefixStore(max_bytes=2 * 14)
+    prompt = Prefix("old").extended(range(10), states(10))
+    store.add([prompt.extended([token], states(1)) for token in (20, 21, 22)])
+    assert store.longest("old", (*range(10), 20, 5)).tokens == (*range(10), 20)
+    assert store.longest("other", tuple(range(10))).tokens == ()
+    store.add([Prefix("new").extended(range(10), states(10))])
+    assert store.longest("old", tuple(range(10))).tokens == ()
+    assert store.longest("new", (0, 1, 2, 9)).pieces[0].shape[-2] == 3

@@ -1,0 +1,125 @@
+"""The aggregation agent: clusters and scores each view's descriptions, picks one a view, and fuses them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+from trimarf_assets.agents.bandit import choose, sureness
+from trimarf_assets.agents.batch import Batch, Models, Row, Subject, name_columns, subjects, tabulate
+from trimarf_assets.agents.claims import checked_descriptions
+from trimarf_assets.agents.fusion import fuse, merge_chat
+from trimarf_assets.agents.names import name_in
+from trimarf_assets.errors import BadObject, TrimarfError
+from trimarf_assets.lake.method_tables import BANDIT_SELECTIONS, CAPTION_SCORES
+from trimarf_assets.models.vlm import Reply, Usage
+from trimarf_assets.settings.method import Method
+
+
+def caption_scores(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
+    """Each description, cleaned, checked, clustered and scored against every view."""
+    return tabulate(CAPTION_SCORES, subjects(batch), lambda subject: _scores(subject, settings, models))
+
+
+def _scores(subject: Subject, settings: Method, models: Models) -> list[Row]:
+    rows = [
+        {
+            "view": candidate["view"],
+            "sample": candidate["sample"],
+            "text": text,
+            "dropped": dropped,
+            "confidence_score": None if candidate["confidence"] is None else np.exp(-candidate["confidence"]),
+            "logprob": candidate["logprob"],
+            **name_columns(candidate),
+        }
+        for candidate, text, dropped in checked_descriptions(subject, settings.scoring)
+    ]
+    if not rows:
+        raise BadObject("no_description", "Nothing that the VLM said was about the object.")
+    views = subject.view_embeddings()
+    texts = [row["text"] for row in rows]
+    meanings = models.sentence.embed_texts(texts)
+    cosines = models.image_text.embed_texts(texts) @ np.array(list(views.values())).T
+    for row, agreement in zip(rows, _agreement(meanings), strict=True):
+        row["agreement"] = agreement
+
+    alpha = settings.scoring.alpha
+    scale = models.image_text.logit_scale if settings.scoring.logit_scale else 1.0
+    for column, view in enumerate(views):
+        members = [index for index, row in enumerate(rows) if row["view"] == view]
+        if not members:
+            continue
+        relevance = softmax(scale * cosines[members], axis=0)
+        rewards = (1 - alpha) * np.array([[sureness(rows[index])] for index in members]) + alpha * relevance
+        clusters = cluster(meanings[members], settings.sentence.eps)
+        for place, index in enumerate(members):
+            best = np.where(clusters == clusters[place], rewards[:, column], -np.inf).argmax()
+            rows[index] |= {
+                "cluster": int(clusters[place]),
+                "canonical": bool(best == place),
+                "views": list(views),
+                "cosines": cosines[index].tolist(),
+                "rewards": rewards[place].tolist(),
+                "relevance": float(relevance[place, column]),
+                "score": float(rewards[place, column]),
+            }
+    return rows
+
+
+def _agreement(meanings: np.ndarray) -> Sequence[float]:
+    """Each row's mean cosine with the others. A lone description has nobody to agree with."""
+    others = (meanings @ meanings.sum(0) - 1) / max(len(meanings) - 1, 1)
+    return others.clip(0, 1).tolist()
+
+
+def cluster(meanings: np.ndarray, eps: float | None) -> np.ndarray:
+    """DBSCAN labels. With `min_samples=1` no description is dropped as noise."""
+    from sklearn.cluster import DBSCAN  # takes a second to import
+
+    if eps is None:
+        raise TrimarfError("The sentence encoder has no cluster radius: set sentence.eps.")
+    return DBSCAN(eps=eps, min_samples=1, metric="cosine").fit_predict(meanings)
+
+
+def bandit_selections(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
+    """Each view's winning description, and the caption that they fuse into."""
+    choices = {
+        subject: [
+            choose(list(scores), settings.selection, subject.seed(view, "bandit"))
+            for view, scores in groupby(subject.rows("caption_scores"), lambda row: row["view"])
+        ]
+        for subject in subjects(batch)
+    }
+    merged: dict[Subject, Reply] = {}
+    if settings.fusion.method == "merge":
+        chats = [
+            merge_chat(own, settings.fusion.merge, subject.seed("merge")) for subject, own in choices.items()
+        ]
+        merged = dict(zip(choices, models.vlm.reply(chats), strict=True))
+
+    def rows(subject: Subject) -> list[Row]:
+        scores, reply = subject.rows("caption_scores"), merged.get(subject)
+        fused = fuse(choices[subject], scores, settings.fusion, reply)
+        names = name_columns(scores[0]) | {"name": scores[0]["name"] or name_in(fused.caption) or "object"}
+        return [
+            {
+                "view": choice.view,
+                "arms": choice.arms,
+                "pulls": choice.pulls,
+                "values": choice.values,
+                "prior": choice.prior,
+                "text": choice.text,
+                "view_score": choice.score,
+                "leading": choice.view == fused.leading_view,
+                "caption": fused.caption,
+                "score": fused.score,
+                **names,
+                **asdict(reply.usage if reply and index == 0 else Usage()),
+            }
+            for index, choice in enumerate(choices[subject])
+        ]
+
+    return tabulate(BANDIT_SELECTIONS, choices, rows)

@@ -1,0 +1,116 @@
+"""The annotation agent: asks the VLM what each object is, and then to describe it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import polars as pl
+
+from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
+from trimarf_assets.agents.dialogue import Interview, hold
+from trimarf_assets.agents.names import name_in, name_in_hint
+from trimarf_assets.agents.naming import Namer, Verdict
+from trimarf_assets.errors import BadObject
+from trimarf_assets.lake.method_tables import CANDIDATE_CAPTIONS, VIEW_EMBEDDINGS
+from trimarf_assets.models.vlm import Usage
+from trimarf_assets.settings.method import Method, Naming
+
+
+def view_embeddings(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
+    """Each view that is not blank, as the image-text encoder sees it."""
+
+    def rows(subject: Subject) -> list[Row]:
+        images = _images(subject)
+        if not images:
+            raise BadObject("blank", "Every view of the object is blank.")
+        embeddings = models.image_text.embed_images(list(images.values()))
+        return [{"view": view, "embedding": row} for view, row in zip(images, embeddings, strict=True)]
+
+    return tabulate(VIEW_EMBEDDINGS, subjects(batch), rows)
+
+
+def _images(subject: Subject) -> dict[str, bytes]:
+    return {row["view"]: row["image"] for row in subject.rows("renders") if not row["blank"]}
+
+
+@dataclass
+class _Case:
+    """What has been asked about one object so far."""
+
+    subject: Subject
+    views: list[str]
+    """Best first."""
+    interviews: list[Interview] = field(default_factory=list)
+    verdict: Verdict | None = None
+
+    def ask(self, view: str, kind: str) -> Interview:
+        name = self.verdict.name if self.verdict else "object"
+        self.interviews.append(Interview(self.subject, view, _images(self.subject)[view], kind, name))
+        return self.interviews[-1]
+
+    def answers(self, kind: str) -> list[Interview]:
+        return [interview for interview in self.interviews if interview.kind == kind and interview.dialogues]
+
+
+def candidate_captions(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
+    """Every dialogue about each object: first for its name, where the recipe asks, then for descriptions."""
+    namer = Namer(settings.naming.vocabulary if settings.naming.enabled else "", models)
+    cases = {s: _Case(s, namer.rank_views(s.view_embeddings())) for s in subjects(batch)}
+    if settings.naming.enabled:
+        _name(list(cases.values()), namer, settings.naming, models)
+    dialogue = settings.dialogue
+    count = dialogue.views or max((len(case.views) for case in cases.values()), default=1)
+    # An object whose best views were all declined is shown once more, from its next best.
+    for views in (slice(count), slice(count, count + 1)):
+        waiting = [case for case in cases.values() if not case.answers("description")]
+        interviews = [case.ask(view, "description") for case in waiting for view in case.views[views]]
+        hold(interviews, dialogue.turns, dialogue.samples, dialogue.temperature, models.vlm)
+    return tabulate(CANDIDATE_CAPTIONS, cases, lambda subject: _rows(cases[subject]))
+
+
+def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) -> None:
+    """Ask about one view after another, for as long as an object's name is in doubt."""
+    for rank in range(naming.views):
+        cases = [case for case in cases if rank < len(case.views)]
+        interviews = [case.ask(case.views[rank], "name") for case in cases]
+        hold(interviews, [naming.turn], naming.samples, naming.temperature, models.vlm)
+        for case in cases:
+            answers = [dialogue[-1] for interview in case.answers("name") for dialogue in interview.dialogues]
+            votes = [name for answer in answers if (name := name_in(answer.text, answer.cut_off))]
+            hint = name_in_hint(case.subject.hint) if naming.hints and case.subject.hint else None
+            case.verdict = namer.settle(case.subject.view_embeddings(), votes, hint)
+        cases = [
+            case for case in cases if not case.verdict or case.verdict.certainty < naming.enough_certainty
+        ]
+
+
+def _rows(case: _Case) -> list[Row]:
+    if not case.answers("description"):
+        why = next((i.declined for i in case.interviews if i.declined), "empty")
+        raise BadObject("declined", f"The VLM described none of the views that it was shown ({why}).")
+    rows: list[Row] = []
+    usages: list[Usage] = []
+    unanswered = [interview.usage for interview in case.interviews if not interview.dialogues]
+    verdict = case.verdict
+    for interview in case.interviews:
+        for sample, dialogue in enumerate(interview.dialogues):
+            answer = dialogue[-1]
+            usages.append(Usage() if sample else interview.usage)
+            rows.append(
+                {
+                    "view": interview.view,
+                    "kind": interview.kind,
+                    "sample": sample,
+                    "turns": [turn.text for turn in dialogue],
+                    "text": answer.text,
+                    "confidence": float(np.abs(answer.logprobs).mean()) if answer.logprobs else None,
+                    "logprob": sum(answer.logprobs) if answer.logprobs else None,
+                    "cut_off": answer.cut_off,
+                    "name": verdict and verdict.name,
+                    "name_certainty": verdict and verdict.certainty,
+                    "other_names": verdict.others if verdict else [],
+                }
+            )
+    # Declined requests have no row of their own, but they were paid for.
+    usages[0] = sum(unanswered, usages[0])
+    return [row | asdict(usage) for row, usage in zip(rows, usages, strict=True)]

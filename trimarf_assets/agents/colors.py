@@ -1,0 +1,56 @@
+"""Colour words, and how much of a point cloud each is true of."""
+
+import numpy as np
+from PIL import Image
+
+# Boxes of hue (degrees), saturation and value. They overlap, because people's colour words do.
+_ANY = (0, 360)
+_BOXES: dict[str, list[tuple[tuple[float, float], ...]]] = {
+    "black": [(_ANY, (0, 1), (0, 0.16)), (_ANY, (0, 0.4), (0, 0.3))],
+    "white": [(_ANY, (0, 0.17), (0.72, 1))],
+    "gray": [(_ANY, (0, 0.2), (0.2, 0.86))],
+    "silver": [(_ANY, (0, 0.2), (0.42, 1))],
+    "red": [((340, 16), (0.45, 1), (0.25, 1))],
+    "orange": [((13, 42), (0.5, 1), (0.62, 1))],
+    "yellow": [((40, 68), (0.35, 1), (0.6, 1))],
+    "gold": [((32, 58), (0.3, 1), (0.45, 1))],
+    "brown": [((5, 48), (0.2, 1), (0.12, 0.72)), ((12, 40), (0.28, 0.7), (0.72, 0.92))],
+    "beige": [((18, 60), (0.1, 0.45), (0.55, 1))],
+    "green": [((62, 175), (0.16, 1), (0.13, 1)), ((50, 62), (0.3, 1), (0.15, 0.55))],
+    "teal": [((155, 200), (0.2, 1), (0.2, 1))],
+    "blue": [((180, 255), (0.2, 1), (0.18, 1))],
+    "purple": [((250, 320), (0.16, 1), (0.18, 1))],
+    "pink": [((300, 14), (0.15, 0.6), (0.6, 1)), ((305, 345), (0.6, 1), (0.6, 1))],
+}
+_SHADES = {
+    "gray": "grey grayish greyish charcoal",
+    "red": "reddish maroon burgundy crimson scarlet",
+    "yellow": "yellowish",
+    "gold": "golden",
+    "brown": "brownish",
+    "beige": "tan cream ivory khaki off-white",
+    "green": "greenish",
+    "teal": "turquoise cyan aqua",
+    "blue": "bluish navy",
+    "purple": "violet lavender lilac",
+    "pink": "pinkish magenta",
+}
+COLOR_WORDS = {color: color for color in _BOXES} | {
+    word: color for color, words in _SHADES.items() for word in words.split()
+}
+"""Each colour word, and the basic colour that it is checked as."""
+
+
+def color_shares(rgb: np.ndarray) -> dict[str, float]:
+    """For (n, 3) uint8 colours, the share that each basic colour is a fair word for."""
+    hue, saturation, value = np.asarray(Image.fromarray(rgb[None]).convert("HSV"))[0].T / 255
+
+    def within(hues: tuple[float, float], *rest: tuple[float, float]) -> np.ndarray:
+        inside = (hue * 360 - hues[0]) % 360 <= (hues[1] - hues[0]) % 361
+        for channel, (low, high) in zip((saturation, value), rest, strict=True):
+            inside &= (low <= channel) & (channel <= high)
+        return inside
+
+    return {
+        color: float(np.any([within(*box) for box in boxes], 0).mean()) for color, boxes in _BOXES.items()
+    }

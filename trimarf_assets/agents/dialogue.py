@@ -1,0 +1,74 @@
+"""Holding many dialogues with the VLM at once, a turn at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from trimarf_assets.agents.batch import Subject
+from trimarf_assets.agents.wording import with_article
+from trimarf_assets.models.vlm import VLM, Chat, Sample, Usage
+from trimarf_assets.settings.method import Turn
+
+# A local model keeps each open dialogue's attention cache, so only so many are open at a time.
+_DIALOGUES_PER_OBJECT = 8
+
+
+@dataclass(eq=False)
+class Interview:
+    """The dialogues about one view. They part ways at the first answer, and each goes on alone."""
+
+    subject: Subject
+    view: str
+    image: bytes
+    kind: str
+    name: str = "object"
+    dialogues: list[tuple[Sample, ...]] = field(default_factory=list)
+    """The answers of each dialogue that the VLM has not declined."""
+    usage: Usage = field(default_factory=Usage)
+    declined: str | None = None
+
+    def chat(self, turns: Sequence[Turn], index: int, samples: int, temperature: float) -> Chat:
+        """The next question of one dialogue."""
+        fields = {"view": self.view.replace("_", " "), "name": self.name, "a_name": with_article(self.name)}
+        answers = self.dialogues[index]
+        history = []
+        for turn, answer in zip(turns, answers, strict=False):
+            history += [fill(turn.prompt, fields), answer.text]
+        turn = turns[len(answers)]
+        opening = fill(turn.opening, fields)
+        return Chat(
+            images=(self.image,),
+            turns=(*history, fill(turn.prompt, fields)),
+            seed=self.subject.seed(self.view, self.kind, len(answers), index),
+            samples=1 if answers else samples,
+            temperature=temperature,
+            max_tokens=turn.max_tokens,
+            opening=opening[:1].upper() + opening[1:],
+        )
+
+
+def fill(template: str, fields: Mapping[str, str]) -> str:
+    """Unlike `str.format`, this leaves alone the other braces that a user's prompt may hold."""
+    for key, value in fields.items():
+        template = template.replace(f"{{{key}}}", value)
+    return template.strip()
+
+
+def hold(
+    interviews: Sequence[Interview], turns: Sequence[Turn], samples: int, temperature: float, vlm: VLM
+) -> None:
+    """Fill in each interview's dialogues."""
+    at_once = len(interviews) if len(turns) == 1 else vlm.objects_at_once * _DIALOGUES_PER_OBJECT // samples
+    at_once = max(at_once, 1)
+    for start in range(0, len(interviews), at_once):
+        wave = interviews[start : start + at_once]
+        for interview in wave:
+            interview.dialogues = [()]
+        for _ in turns:
+            asked = [(i, index, so_far) for i in wave for index, so_far in enumerate(i.dialogues)]
+            replies = vlm.reply([i.chat(turns, index, samples, temperature) for i, index, _ in asked])
+            for interview in wave:
+                interview.dialogues = []
+            for (interview, _, so_far), reply in zip(asked, replies, strict=True):
+                interview.dialogues += [(*so_far, sample) for sample in reply.samples if sample.text.strip()]
+                interview.usage += reply.usage
+                interview.declined = reply.declined or interview.declined

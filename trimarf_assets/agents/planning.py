@@ -1,0 +1,57 @@
+"""What a recipe will ask of the VLM, worked out from the settings alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trimarf_assets.settings.method import Method, Turn
+
+IMAGE_TOKENS = 360
+"""About what a hosted model charges for a 512-pixel view."""
+_TEMPLATE_TOKENS = 10
+_CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """For one object, if its name stays in doubt to the last view and every answer runs to its limit."""
+
+    requests: int = 0
+    images: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def plus(self, requests: int, images: int, input_tokens: int, output_tokens: int) -> "Plan":
+        """With `requests` more, each of the given size."""
+        return Plan(
+            self.requests + requests,
+            self.images + requests * images,
+            self.input_tokens + requests * input_tokens,
+            self.output_tokens + requests * output_tokens,
+        )
+
+
+def planned_chats(settings: Method, views: int, supports_n: bool = True) -> Plan:
+    """`supports_n` is whether the server gives several samples for one request."""
+    naming, dialogue = settings.naming, settings.dialogue
+    described = min(views, dialogue.views or views)
+    plan = _dialogues(Plan(), described, dialogue.turns, dialogue.samples, supports_n)
+    if naming.enabled:
+        plan = _dialogues(plan, min(views, naming.views), [naming.turn], naming.samples, supports_n)
+    if settings.fusion.method == "merge":
+        merge = settings.fusion.merge
+        plan = plan.plus(1, 0, _asked(merge) + described * dialogue.turns[-1].max_tokens, merge.max_tokens)
+    return plan
+
+
+def _dialogues(plan: Plan, views: int, turns: Sequence[Turn], samples: int, supports_n: bool) -> Plan:
+    history = IMAGE_TOKENS
+    for index, turn in enumerate(turns):
+        history += _asked(turn)
+        requests = 1 if supports_n and index == 0 else samples
+        plan = plan.plus(views * requests, 1, history, turn.max_tokens * samples // requests)
+        history += turn.max_tokens
+    return plan
+
+
+def _asked(turn: Turn) -> int:
+    return _TEMPLATE_TOKENS + len(turn.prompt + turn.opening) // _CHARACTERS_PER_TOKEN

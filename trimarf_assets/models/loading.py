@@ -1,0 +1,88 @@
+"""Loads each model once a process, when it is first used. Importing this does not import torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder
+from trimarf_assets.models.revisions import fetch, revision_of
+from trimarf_assets.models.vlm import VLM
+from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
+from trimarf_assets.settings.method import Method
+from trimarf_assets.settings.vlm import Vlm
+
+if TYPE_CHECKING:
+    from trimarf_assets.models.image_text import DualEncoder
+
+
+def local_vlm(settings: Vlm) -> VLM:
+    with _loading(settings.model):
+        return _vlm(fetch(settings), settings.revision)
+
+
+class Encoders:
+    def __init__(self, settings: Method) -> None:
+        self._settings = settings
+
+    @property
+    def image_text(self) -> ImageTextEncoder:
+        return _image_text(self._settings.image_text)
+
+    @property
+    def sentence(self) -> TextEncoder:
+        return _sentence(self._settings.sentence.model_copy(update={"eps": None}))
+
+    @property
+    def cloud(self) -> PointEncoder:
+        return _cloud(self._settings.cloud_encoder)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, AttributeError, RuntimeError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise TrimarfError(f"Can't load the model {name}: {reason}") from error
+
+
+@lru_cache(maxsize=1)
+def _vlm(folder: Path, revision: str | None) -> VLM:
+    """`revision` is only part of the cache's key: a folder's files can change."""
+    from trimarf_assets.models.local import LocalVlm
+
+    return LocalVlm(folder)
+
+
+@cache
+def _image_text(settings: ImageText) -> "DualEncoder":
+    from trimarf_assets.models.image_text import OpenClipEncoder, TransformersEncoder
+
+    encoder = OpenClipEncoder if settings.library == "open_clip" else TransformersEncoder
+    with _loading(settings.model):
+        return encoder(fetch(settings), settings.revision or revision_of(settings))
+
+
+@cache
+def _sentence(settings: Sentence) -> TextEncoder:
+    from trimarf_assets.models.sentence import MeanPooledEncoder
+
+    with _loading(settings.model):
+        return MeanPooledEncoder(fetch(settings))
+
+
+@cache
+def _cloud(settings: CloudEncoder) -> PointEncoder:
+    # As plain `ImageText`, so that the gate shares the scorer's model where they are the same.
+    image_text = _image_text(ImageText(**settings.model_dump(exclude={"uni3d"})))
+    if settings.uni3d is None:
+        from trimarf_assets.models.projection import ProjectionEncoder
+
+        return ProjectionEncoder(image_text)
+    from trimarf_assets.models.uni3d import Uni3dEncoder
+
+    with _loading(settings.uni3d.model):
+        return Uni3dEncoder(fetch(settings.uni3d) / settings.uni3d.file, image_text)

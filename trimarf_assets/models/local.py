@@ -1,0 +1,67 @@
+"""A vision-language model on this machine, through transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder
+from trimarf_assets.models.device import is_out_of_memory, placement
+from trimarf_assets.models.prompting import SHARING_FAMILIES
+from trimarf_assets.models.sampling import Draft
+from trimarf_assets.models.vlm import Chat, Reply, Usage
+
+_KEPT_BYTES = 512 * 2**20
+
+
+class LocalVlm:
+    def __init__(self, folder: Path) -> None:
+        where = placement()
+        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+        model = AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=where.dtype, trust_remote_code=False
+        )
+        self.model = model.to(where.device)
+        self.tokenizer = processor.tokenizer
+        stop = model.generation_config.eos_token_id
+        self._stop_tokens = set(stop) if isinstance(stop, list) else {stop}
+        scale = 4 if where.device.type == "cuda" else 1
+        self.objects_at_once = 8 * scale
+        self.rows = 32 * scale
+        """How many answers are written at once. It halves whenever memory runs out."""
+        self.decoder: Decoder = (
+            SharingDecoder(model, processor, _KEPT_BYTES * scale)
+            if model.config.model_type in SHARING_FAMILIES
+            else GeneratingDecoder(model, processor)
+        )
+
+    @torch.inference_mode()
+    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
+        wanted = [(chat, sample) for chat in dict.fromkeys(chats) for sample in range(chat.samples)]
+        drafts: dict[Chat, list[Draft]] = {chat: [] for chat in chats}
+        prompt_lengths: dict[Chat, int] = {}
+        while wanted:
+            batch = [Draft(chat, sample, self._stop_tokens) for chat, sample in wanted[: self.rows]]
+            try:
+                prompt_lengths |= self.decoder.complete(batch)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.rows == 1:
+                    raise TrimarfError(
+                        "The VLM ran out of memory on one answer: try a smaller one."
+                    ) from error
+                self.rows = max(1, len(batch) // 2)
+                self.decoder.forget()
+                continue
+            for draft in batch:
+                drafts[draft.chat].append(draft)
+            wanted = wanted[len(batch) :]
+        return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
+
+    def _reply(self, chat: Chat, drafts: Sequence[Draft], prompt_length: int) -> Reply:
+        samples = tuple(sample for draft in drafts if (sample := draft.sample(self.tokenizer)).logprobs)
+        usage = Usage(len(chat.images), prompt_length, sum(len(draft.tokens) for draft in drafts))
+        return Reply(samples, usage, None if samples else "empty")

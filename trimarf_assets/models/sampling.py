@@ -1,0 +1,52 @@
+"""Drawing answers token by token, each from its own seed."""
+
+import random
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import torch
+
+from trimarf_assets.models.vlm import Chat, Sample
+
+
+class Draft:
+    """One answer while it is being written."""
+
+    def __init__(self, chat: Chat, sample: int, stop_tokens: Collection[int]) -> None:
+        self.chat = chat
+        self.tokens: list[int] = []
+        self.logprobs: list[float] = []
+        self.dice = random.Random(chat.seed + sample)
+        self._stop_tokens = stop_tokens
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.tokens) and self.tokens[-1] in self._stop_tokens
+
+    @property
+    def done(self) -> bool:
+        return self.stopped or len(self.tokens) >= self.chat.max_tokens
+
+    def sample(self, tokenizer: Any) -> Sample:
+        words = len(self.tokens) - self.stopped
+        text = self.chat.opening + tokenizer.decode(self.tokens[:words], skip_special_tokens=True)
+        return Sample(text.strip(), tuple(self.logprobs[:words]), cut_off=not self.stopped)
+
+
+def draw(drafts: Sequence[Draft], logits: torch.Tensor) -> torch.Tensor:
+    """Add a token to each draft from its row of `logits`, and return the tokens.
+
+    Inverting the distribution at a number from the draft's own dice makes an answer independent of its
+    batch mates and of the device, which `torch.multinomial` is not.
+    """
+    logprobs = logits.float().log_softmax(-1)
+    temperatures = logprobs.new_tensor([[draft.chat.temperature] for draft in drafts])
+    cumulative = (logprobs / temperatures.clamp(min=1e-3)).softmax(-1).cumsum(-1)
+    rolls = logprobs.new_tensor([[1 - draft.dice.random()] for draft in drafts]) * cumulative[:, -1:]
+    sampled = torch.searchsorted(cumulative, rolls)
+    tokens = torch.where(temperatures > 0, sampled, logprobs.argmax(-1, keepdim=True))
+    chosen = zip(drafts, tokens[:, 0].tolist(), logprobs.gather(-1, tokens)[:, 0].tolist(), strict=True)
+    for draft, token, logprob in chosen:
+        draft.tokens.append(token)
+        draft.logprobs.append(logprob)
+    return tokens[:, 0]
