@@ -27,6 +27,8 @@ class Naming(Section):
     """The question that asks for a name."""
     views: int = Field(2, ge=1)
     """How many views the VLM may be asked to name, best first."""
+    enough_certainty: float = Field(0.9, ge=0)
+    """No further view is asked about once the name is this certain. Above 1, every one is."""
     samples: int = Field(5, ge=1, le=64)
     """Names drawn from each view."""
     temperature: float = Field(0.7, ge=0, le=2)
