@@ -8,6 +8,17 @@ class TrimarfError(Exception):
     """
 
 
+class Postponed(TrimarfError):
+    """Some objects can't be done now and stay pending. The others are finished before the run ends."""
+
+    stage: str | None = None
+    """Where they are held up."""
+
+
+class BudgetSpent(Postponed):
+    """No further request may be paid for."""
+
+
 class BadObject(Exception):
     """A fault of one object. It becomes a row in `failures`, and the other objects go on.
 

@@ -22,6 +22,7 @@ BOOKKEEPING = (
     BATCH,
     Column("content_hash", TEXT, "The content that the row describes."),
     Column("fingerprint", TEXT, "Digest of the content and of all the settings that shaped the row."),
+    Column("inputs", TEXTS, "The fingerprints of the rows that this one was made from."),
     Column("error_kind", TEXT, "Set only on the one row that stands for a failed object."),
     Column("error", TEXT, "Why the object failed."),
     Column("seconds", FLOAT, "This row's share of the stage's wall time."),
@@ -39,6 +40,10 @@ class Table:
     """Columns that are unique together."""
     reads: tuple[str, ...] = ()
     """For a stage, the tables that its rows are made from."""
+
+    @property
+    def partitioned(self) -> bool:
+        return BATCH in self.columns
 
     @property
     def schema(self) -> pa.Schema:

@@ -1,0 +1,12 @@
+-- The fingerprint that each object's rows in each stage carry when they are up to date.
+SELECT
+    objects.object_id,
+    objects.batch,
+    objects.missing,
+    recipe.stage,
+    recipe.step,
+    recipe.reads_file,
+    md5(concat(objects.content_hash, recipe.digest, CASE WHEN recipe.hinted THEN objects.hint END)) AS fingerprint
+FROM objects
+CROSS JOIN raw.recipe
+WHERE objects.error IS NULL

@@ -1,0 +1,143 @@
+"""Every reply that an endpoint has given a lake, and the ledger of what they cost.
+
+It is SQLite, not Delta, because each reply is committed alone, the moment it arrives.
+"""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.table import FLOAT, INT, TEXT, Column, Table
+
+SPENDING = Table(
+    "spending",
+    "What each run paid an endpoint for each partition, whether or not the captions are still in use.",
+    (
+        Column("run_id", TEXT, "The Dagster run."),
+        Column("batch", TEXT, "The partition."),
+        Column("requests", INT, "Requests that were answered."),
+        Column("images", INT, "Images in them."),
+        Column("input_tokens", INT, "As the endpoint reported them."),
+        Column("output_tokens", INT, "As the endpoint reported them."),
+        Column("cost", FLOAT, "US dollars. Null where no price is known."),
+    ),
+    key=("run_id", "batch"),
+)
+
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS spending (
+        run_id TEXT, batch TEXT, requests INT, images INT, input_tokens INT, output_tokens INT, cost REAL,
+        dearest REAL, PRIMARY KEY (run_id, batch)
+    );
+    CREATE TABLE IF NOT EXISTS holds (id INTEGER PRIMARY KEY AUTOINCREMENT, amount REAL, expires REAL);
+    CREATE TABLE IF NOT EXISTS pace (id INT PRIMARY KEY, next_start REAL);
+"""
+
+
+def spending(lake: Lake) -> list[tuple]:
+    """The rows of `SPENDING`. A variant spends from its lake's ledger."""
+    if not _file(lake).exists():
+        return []
+    with closing(sqlite3.connect(_file(lake), timeout=60)) as db:
+        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'spending'").fetchall():
+            return []
+        return db.execute(f"SELECT {', '.join(SPENDING.schema.names)} FROM spending").fetchall()
+
+
+class Replies:
+    """One run's handle on the cache and the ledger. Safe between threads and processes."""
+
+    def __init__(self, lake: Lake, run_id: str, batch: str) -> None:
+        self._file = _file(lake)
+        self._account = (run_id, batch)
+        self._lock = threading.Lock()
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        with self._lock:
+            rows = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchall()
+        return json.loads(rows[0][0]) if rows else None
+
+    @contextmanager
+    def asking(self, key: str) -> Iterator[None]:
+        """Keeps two workers from paying for one request. The system drops the lock if its holder dies."""
+        # Keys share 4,096 files, so that the folder stays small.
+        with FileLock(self._file.parent / "locks" / key[:3]):
+            yield
+
+    def record(self, key: str, reply: dict[str, Any], usage: tuple[int, int, int, float | None]) -> None:
+        """Keep a reply and book its images, input tokens, output tokens and cost, both or neither."""
+        with self._transaction() as db:
+            db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, json.dumps(reply)))
+            db.execute(
+                """INSERT INTO spending VALUES (?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                    requests = requests + 1,
+                    images = images + excluded.images,
+                    input_tokens = input_tokens + excluded.input_tokens,
+                    output_tokens = output_tokens + excluded.output_tokens,
+                    cost = coalesce(cost + excluded.cost, cost, excluded.cost),
+                    dearest = max(coalesce(dearest, 0), coalesce(excluded.dearest, 0))""",
+                (*self._account, *usage, usage[-1]),
+            )
+
+    def spent(self) -> float:
+        with self._lock:
+            return self._db.execute("SELECT total(cost) FROM spending").fetchall()[0][0]
+
+    def dearest(self) -> float:
+        """What the dearest reply cost in this run or, until it has had one, in the last run."""
+        with self._lock:
+            sql = "SELECT dearest FROM spending ORDER BY run_id = ? AND batch = ? DESC, rowid DESC LIMIT 1"
+            rows = self._db.execute(sql, self._account).fetchall()
+        return (rows[0][0] or 0.0) if rows else 0.0
+
+    def hold(self, amount: float, budget: float, seconds: float) -> int | None:
+        """Set money aside for a request, if it fits beside what is spent and what others hold.
+
+        A hold lapses after `seconds`, so that a killed run does not keep it.
+        """
+        now = time.time()
+        with self._transaction() as db:
+            db.execute("DELETE FROM holds WHERE expires < ?", (now,))
+            sql = "SELECT (SELECT total(cost) FROM spending) + (SELECT total(amount) FROM holds)"
+            if db.execute(sql).fetchall()[0][0] + amount > budget:
+                return None
+            return db.execute("INSERT INTO holds VALUES (NULL, ?, ?)", (amount, now + seconds)).lastrowid
+
+    def release(self, hold: int) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM holds WHERE id = ?", (hold,))
+
+    def book_start(self, interval: float) -> float:
+        """Take the lake's next free moment to start a request. Returns the seconds until then."""
+        now = time.time()
+        with self._transaction() as db:
+            start = max(now, db.execute("SELECT total(next_start) FROM pace").fetchall()[0][0])
+            db.execute("INSERT OR REPLACE INTO pace VALUES (1, ?)", (start + interval,))
+        return start - now
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        self._file.parent.mkdir(exist_ok=True)
+        db = sqlite3.connect(self._file, timeout=60, isolation_level=None, check_same_thread=False)
+        db.executescript(_SCHEMA)
+        return db
+
+
+def _file(lake: Lake) -> Path:
+    return lake.main.path / "replies" / "replies.sqlite"

@@ -1,0 +1,124 @@
+"""The registry of every table in a lake."""
+
+from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
+from trimarf_assets.lake.method_tables import METHOD_TABLES
+from trimarf_assets.lake.table import BATCH, BOOL, FLOAT, INT, OBJECT_ID, TEXT, TEXTS, TIME, Column, Table
+
+FORMAT_VERSION = 1
+
+SETTINGS = Table(
+    "settings",
+    "Every version of the lake's settings. The last one holds.",
+    (
+        Column("number", INT, "Counts from 1."),
+        Column("format_version", INT, "The layout of the lake."),
+        Column("settings", TEXT, "All the settings as JSON, with prompts and model revisions."),
+        Column("changed_at", TIME, "When they were set."),
+    ),
+    key=("number",),
+)
+
+SOURCES = Table(
+    "sources",
+    "The places that objects come from.",
+    (
+        Column("source", TEXT, "The source's name. It stays when the source moves."),
+        Column("location", TEXT, "Where it is now."),
+        Column("whole", BOOL, "False where only single files of the folder were named."),
+    ),
+    key=("source",),
+)
+
+OBJECTS = Table(
+    "objects",
+    "The catalog: one row for each 3D object in the sources.",
+    (
+        Column("object_id", TEXT, "Digest of the source's name and the object's path in it."),
+        Column("source", TEXT, "The source, as in `sources`."),
+        Column("source_id", TEXT, "The file's stem, or its relative path where stems collide."),
+        Column("path", TEXT, "The object's path within its source."),
+        Column("uri", TEXT, "Where the object is now."),
+        Column("license", TEXT, "The licence, where the source states one."),
+        Column("hint", TEXT, "The file's name. Only a recipe with `naming.hints` shows it to a model."),
+        Column("sha256", TEXT, "Of the main file."),
+        Column("content_hash", TEXT, "Digest of the main file and its side files."),
+        Column("size", INT, "Bytes."),
+        Column("files", TEXTS, "The files that it is made of, relative to the source."),
+        Column("stamp", TEXT, "Digest of their sizes and times, which spares hashing them again."),
+        Column("missing", BOOL, "Whether the file has gone from its source."),
+        Column("error_kind", TEXT, "Set where the file could not be opened."),
+        Column("error", TEXT, "Why it could not be opened."),
+        BATCH,
+        Column("first_batch", TEXT, "The partition that first held this content, whose work it shares."),
+        Column("position", INT, "The order in which objects entered the lake."),
+        Column("added_at", TIME, "When it entered the lake."),
+    ),
+    key=("object_id",),
+)
+
+DUPLICATES = Table(
+    "duplicates",
+    "Near-duplicates across the whole lake, each pointing at the earliest object like it.",
+    (
+        OBJECT_ID,
+        Column("original_id", TEXT, "The earliest object that it duplicates."),
+        Column("similarity", FLOAT, "Cosine of the two objects' view embeddings."),
+    ),
+    key=("object_id",),
+    reads=("objects", "view_embeddings", "point_clouds"),
+)
+
+REVIEW_DECISIONS = Table(
+    "review_decisions",
+    "What people decided about captions. Rows are only ever added.",
+    (
+        Column("decision_id", TEXT, "Unique."),
+        OBJECT_ID,
+        Column("content_hash", TEXT, "The content that was looked at. The decision lapses if that changes."),
+        Column("decision", TEXT, "`accept`, `pick` (a rival candidate), `edit`, `reject` or `undo`."),
+        Column("caption", TEXT, "The caption that was approved. Null for `reject` and `undo`."),
+        Column("name", TEXT, "The name that goes with it."),
+        Column("shown", TEXT, "The pipeline's caption at the time."),
+        Column("shown_view", TEXT, "The view that led it."),
+        Column("picked_view", TEXT, "The view of the rival that was picked."),
+        Column("undoes", TEXT, "For `undo`, the decision that no longer holds."),
+        Column("reviewer", TEXT, "Who decided."),
+        Column("decided_at", TIME, "When."),
+    ),
+    key=("decision_id",),
+)
+
+EVALUATIONS = Table(
+    "evaluations",
+    "Every figure that `trimarf evaluate` has measured.",
+    (
+        Column("evaluated_at", TIME, "When."),
+        Column("labels", TEXT, "The name of the labels' file or folder."),
+        Column("variant", TEXT, "`lake`, or a variant's name."),
+        Column("metric", TEXT, "What was measured."),
+        Column("value", FLOAT, "The figure."),
+        Column("low", FLOAT, "The lower end of its 95% confidence interval."),
+        Column("high", FLOAT, "The upper end."),
+        Column("objects", INT, "How many objects it was measured on."),
+        Column("self_judged", BOOL, "Whether an encoder that helps to choose captions computed it."),
+    ),
+    key=("evaluated_at", "variant", "metric"),
+)
+
+MESH_STAGES = (RENDERS, POINT_CLOUDS)
+STAGES = {table.name: table for table in (*MESH_STAGES, *METHOD_TABLES)}
+"""The partitioned assets, each after those that it reads."""
+
+TABLES = {
+    table.name: table
+    for table in (SOURCES, OBJECTS, *STAGES.values(), DUPLICATES, REVIEW_DECISIONS, EVALUATIONS, SETTINGS)
+}
+
+
+def upstream_of(stage: str) -> list[str]:
+    """The stage and all the stages that it needs, in order."""
+    needed = {stage}
+    for table in reversed(STAGES.values()):
+        if table.name in needed:
+            needed.update(table.reads)
+    return [name for name in STAGES if name in needed]

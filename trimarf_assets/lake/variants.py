@@ -1,0 +1,39 @@
+"""Small lakes inside a lake, each holding a sample of its objects under other settings."""
+
+import re
+import shutil
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.schemas import OBJECTS, SOURCES
+from trimarf_assets.lake.store import Lake
+
+
+def variant_place(lake: Lake, name: str) -> Lake:
+    if name == "lake" or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,59}", name):
+        raise TrimarfError(
+            "A variant's name is lower-case letters, digits, dots and dashes, and is not `lake`."
+        )
+    return Lake(lake.path / "variants" / name)
+
+
+def open_variant(lake: Lake, name: str) -> Lake:
+    variants = lake.variants()
+    if name not in variants:
+        raise TrimarfError(f"The lake has no variant named {name}. It has: {', '.join(variants) or 'none'}.")
+    return variants[name]
+
+
+def draw_sample(variant: Lake, size: int) -> None:
+    """Copy part of the lake's catalog. Ids are digests, so every variant gets the same, unbiased sample."""
+    db = query.connect(variant.main)
+    sample = (
+        f"FROM objects ANTI JOIN failures USING (object_id) WHERE NOT missing ORDER BY object_id LIMIT {size}"
+    )
+    for table, sql in ((SOURCES, "FROM sources"), (OBJECTS, sample)):
+        variant.overwrite(table, db.execute(sql).to_arrow_table(), None, variant.delta(table.name))
+
+
+def drop_variant(variant: Lake) -> None:
+    """Replies that it paid for stay in the lake's cache."""
+    shutil.rmtree(variant.path)

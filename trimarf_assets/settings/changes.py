@@ -1,0 +1,166 @@
+"""From a lake's settings, a profile and `KEY=VALUE` pairs to the settings that the user means."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import urlsplit
+
+import yaml
+from pydantic import ValidationError
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.settings import Settings
+from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.text import read_text
+
+Flat = dict[str, Any]
+"""Settings by dotted key. Lists are single values."""
+
+PROFILES = RESOURCES / "profiles"
+
+# A profile sets the recipe. These are about the models, the machine and the user's files, so they outlive it.
+_APART = (
+    *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
+    *("limits.", "mesh.", "review.critical_categories", "duplicates.", "versions"),
+)
+# What was recorded for one model or endpoint must not be carried over to another.
+_BELONGS_TO = {
+    "vlm.revision": ("vlm.model", "vlm.base_url"),
+    "vlm.input_price": ("vlm.model",),
+    "vlm.output_price": ("vlm.model",),
+    "image_text.revision": ("image_text.model",),
+    "sentence.revision": ("sentence.model",),
+    "sentence.eps": ("sentence.model",),
+    "cloud_encoder.revision": ("cloud_encoder.model",),
+    "cloud_encoder.uni3d.revision": ("cloud_encoder.uni3d.model",),
+    "gate.threshold": ("cloud_encoder.",),
+}
+
+
+def change(current: Settings | None, profiles: Sequence[str] = (), pairs: Sequence[str] = ()) -> Settings:
+    """Lay the profiles and then the pairs over `current`, or over the defaults in a new lake.
+
+    A shipped profile replaces the whole recipe. A file changes only the keys that it holds.
+    """
+    default = _read_profile(PROFILES / "default.yaml")
+    before = flatten(current.model_dump(mode="json")) if current else default
+    base: Flat = dict(before)
+    named: Flat = {}
+    for profile in profiles:
+        if profile in profile_names():
+            kept = {key: value for key, value in before.items() if key.startswith(_APART)}
+            base = default | _read_profile(PROFILES / f"{profile}.yaml") | kept
+        else:
+            named |= _read_profile(_profile_file(profile))
+    named |= dict(_read_pair(pair) for pair in pairs)
+
+    after = flatten(_validate(base | named).model_dump(mode="json"))
+    changed = differences(before if current else flatten(_validate(default).model_dump(mode="json")), after)
+    for key, owners in _BELONGS_TO.items():
+        if key in after and key not in named and any(other.startswith(owners) for other in changed):
+            after[key] = None
+    # A key is never offered to a host that it was not named for.
+    old_host, new_host = (urlsplit(flat.get("vlm.base_url") or "").hostname for flat in (before, after))
+    if old_host and old_host != new_host and "vlm.api_key_env" not in named:
+        after["vlm.api_key_env"] = None
+    return _validate(after)
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in PROFILES.glob("*.yaml"))
+
+
+def meaning(key: str) -> str:
+    """What a setting's declaration says of it."""
+    section: Any = Settings
+    text = ""
+    for part in key.split("."):
+        if (field := getattr(section, "model_fields", {}).get(part)) is None:
+            break
+        text = " ".join((field.description or "").split())
+        section = next(iter(get_args(field.annotation)), field.annotation)
+    return text
+
+
+def flatten(tree: Mapping[str, Any]) -> Flat:
+    def walk(node: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, value in node.items():
+            if isinstance(value, Mapping):
+                yield from walk(value, f"{prefix}{key}.")
+            else:
+                yield f"{prefix}{key}", value
+
+    return dict(walk(tree, ""))
+
+
+def differences(before: Flat, after: Flat) -> list[str]:
+    return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+
+
+def _profile_file(name: str) -> Path:
+    ready = RESOURCES / "settings" / f"{name}.yaml"
+    for path in (Path(name).expanduser(), ready):
+        if path.is_file():
+            return path
+    known = profile_names() + sorted(path.stem for path in ready.parent.glob("*.yaml"))
+    raise TrimarfError(f"No profile or file named {name!r}. Choose from: {', '.join(known)}.")
+
+
+def _read_profile(path: Path) -> Flat:
+    try:
+        tree = yaml.safe_load(read_text(path)) or {}
+    except yaml.YAMLError as error:
+        raise TrimarfError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(tree, dict):
+        raise TrimarfError(f"{path} must hold settings as `key: value` lines.")
+    return flatten(_with_files(tree, path.parent))
+
+
+def _read_pair(pair: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in pair.partition("="))
+    if not equals or not key:
+        raise TrimarfError("A setting is given as KEY=VALUE, such as gate.threshold=0.05.")
+    if text == "null":
+        return key, None
+    if not text.startswith("["):
+        return key, _with_files(text, Path())  # left as text: the field's type decides what it means
+    try:
+        return key, _with_files(yaml.safe_load(text), Path())
+    except yaml.YAMLError as error:
+        raise TrimarfError(f"{key}: a list is written as [a, b].") from error
+
+
+def _with_files(value: Any, folder: Path) -> Any:
+    """Replace each `@path` with that file's text, so that the lake keeps its own copy of the prompts."""
+    if isinstance(value, dict):
+        return {key: _with_files(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_files(item, folder) for item in value]
+    if isinstance(value, str) and value.startswith("@"):
+        return "\n".join(read_text(folder / Path(value[1:]).expanduser()).splitlines()).strip()
+    return value
+
+
+def _validate(flat: Flat) -> Settings:
+    def child(node: dict[str, Any], name: str) -> dict[str, Any]:
+        if not isinstance(node.get(name), dict):
+            node[name] = {}
+        return node[name]
+
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, leaf = key.split(".")
+        reduce(child, parents, tree)[leaf] = value
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] != "extra_forbidden":
+            raise TrimarfError(f"{key}: {problem['msg'].removeprefix('Value error, ')}") from None
+        key = next((given for given in flat if given.startswith(f"{key}.")), key)
+        close = difflib.get_close_matches(key, flatten(change(None).model_dump()), n=1)
+        advice = f"Did you mean {close[0]}?" if close else "`trimarf settings` lists them."
+        raise TrimarfError(f"There is no setting named {key}. {advice}") from None
