@@ -36,15 +36,15 @@ class Usage:
     images: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    cost: float = 0.0
-    """US dollars."""
+    cost: float | None = 0.0
+    """US dollars. None where an endpoint has no known price."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.images + other.images,
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
-            self.cost + other.cost,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
 
