@@ -1,0 +1,58 @@
+"""The views of `dbt_like/` as assets, and their tests as asset checks."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from trimarf_assets.lake import query, sql_models
+from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
+from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.orchestration.reporting import preview
+
+
+def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
+    models, tests = sql_models.models(), sql_models.tests()
+    assets = {OBJECTS.name, DUPLICATES.name, *STAGES, *models}
+
+    @dg.multi_asset(
+        name=deployment.name("sql_models"),
+        specs=[
+            dg.AssetSpec(
+                deployment.key(name),
+                description=f"{model.description}\n\n```sql\n{model.sql}```",
+                deps=[deployment.key(read) for read in sorted(model.reads & assets)],
+                group_name=deployment.name(f"trimarf_{model.layer}"),
+                kinds={"duckdb"},
+            )
+            for name, model in models.items()
+        ],
+        check_specs=[
+            dg.AssetCheckSpec(test.name, asset=deployment.key(name), description=test.description)
+            for name in models
+            for test in tests[name]
+        ],
+        can_subset=True,
+        required_resource_keys={deployment.resource},
+    )
+    def views(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        """A view is always current, so materialising one only measures it."""
+        with plain_failures():
+            db = query.connect(deployment.lake(context))
+        for name in models:
+            key = deployment.key(name)
+            if key in context.selected_asset_keys:
+                yield dg.MaterializeResult(asset_key=key, metadata=_metadata(db, name))
+            for test in tests[name]:
+                if dg.AssetCheckKey(key, test.name) in context.selected_asset_check_keys:
+                    rows = query.count(db, f"({test.sql})")
+                    yield dg.AssetCheckResult(
+                        asset_key=key, check_name=test.name, passed=not rows, metadata={"rows": rows}
+                    )
+
+    return views
+
+
+def _metadata(db: query.Connection, name: str) -> dict:
+    columns = [dg.TableColumn(c["column_name"], c["column_type"]) for c in query.rows(db, f"DESCRIBE {name}")]
+    metadata = {"dagster/row_count": query.count(db, name), "dagster/column_schema": dg.TableSchema(columns)}
+    return metadata | ({"preview": preview(db, name, "caption")} if name == "captions" else {})

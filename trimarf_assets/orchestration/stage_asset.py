@@ -1,0 +1,49 @@
+"""Turns a stage into a partitioned Dagster asset."""
+
+import dagster as dg
+from pydantic import Field
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.orchestration.reporting import CHECKS, column_schema, partition_result
+from trimarf_assets.orchestration.runner import Runner
+from trimarf_assets.orchestration.stage import Stage
+
+
+class StageConfig(dg.Config):
+    object_ids: list[str] | None = Field(None, description="Only these objects of the partition.")
+
+
+def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
+    table, key = stage.table, deployment.key(stage.table.name)
+
+    @dg.asset(
+        key=key,
+        description=table.description,
+        deps=[deployment.key(name) for name in table.reads],
+        partitions_def=deployment.partitions,
+        group_name=deployment.name("trimarf"),
+        kinds={"deltalake"},
+        metadata=column_schema(table),
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=key, description=text, partitions_def=deployment.partitions)
+            for name, text in CHECKS.items()
+        ],
+        required_resource_keys={deployment.resource},
+    )
+    def asset(context: dg.AssetExecutionContext, config: StageConfig) -> dg.MaterializeResult:
+        def log(name: str, done: int, total: int) -> None:
+            context.log.info(f"{done} of {total} objects")
+
+        lake, batch = deployment.lake(context), context.partition_key
+        with plain_failures():
+            runner = Runner(lake, stage, batch, context.run.run_id, deployment.progress or log)
+            outcome = runner.run(config.object_ids)
+            db = query.connect(lake, [batch])
+            if outcome.waiting and not outcome.computed and not query.count(db, table.name):
+                raise TrimarfError(f"Materialise the assets upstream of {table.name} for {batch} first.")
+        facts = {"computed": outcome.computed, "shared_with_copies": outcome.shared}
+        return partition_result(db, stage, key, facts)
+
+    return asset

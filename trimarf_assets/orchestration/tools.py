@@ -1,0 +1,67 @@
+"""The models and worker processes that stages compute with, each started on first use."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+from trimarf_assets.geometry.workers import MeshWorkers
+from trimarf_assets.lake.replies import Replies
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.models.loading import Encoders, local_vlm
+from trimarf_assets.models.vlm import VLM, Chat, Reply
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.geometry import Limits
+
+
+class Tools(Encoders):
+    def __init__(self, lake: Lake, settings: Settings, run_id: str, batch: str) -> None:
+        super().__init__(settings)
+        self.settings = settings
+        self.turn = threading.Lock()
+        """Held by the one chunk that is computing. Local models are not safe to share between threads."""
+        self._replies = Replies(lake, run_id, batch)
+        self._stop = threading.Event()
+
+    @cached_property
+    def vlm(self) -> VLM:
+        if self.settings.vlm.base_url is None:
+            return local_vlm(self.settings.vlm)
+        from trimarf_assets.models.endpoint import Endpoint
+
+        return _GivingWay(Endpoint(self.settings.vlm, self._replies, self._stop), self.turn)
+
+    @property
+    def mesh_workers(self) -> MeshWorkers:
+        return _mesh_workers(self.settings.limits)
+
+    def stop(self) -> None:
+        """Send no more requests. Those in flight are still answered, and cached."""
+        self._stop.set()
+
+
+def release_mesh_workers(limits: Limits) -> None:
+    """Hand their memory back before the models load."""
+    if _mesh_workers.cache_info().currsize:
+        _mesh_workers(limits).close()
+        _mesh_workers.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _mesh_workers(limits: Limits) -> MeshWorkers:
+    return MeshWorkers(limits)
+
+
+class _GivingWay:
+    """Lets other chunks compute while this one waits for an endpoint."""
+
+    def __init__(self, vlm: VLM, turn: threading.Lock) -> None:
+        self._vlm = vlm
+        self._turn = turn
+        self.objects_at_once = vlm.objects_at_once
+
+    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
+        self._turn.release()
+        try:
+            return self._vlm.reply(chats)
+        finally:
+            self._turn.acquire()
