@@ -1,0 +1,39 @@
+import os
+import shutil
+
+import pytest
+
+from tests import lakes
+
+os.environ.update(
+    DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true", HF_HUB_DISABLE_TELEMETRY="1"
+)
+os.environ.pop("TRIMARF_LAKE", None)
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """Fake models in place of the real ones, for whatever the test runs in this process."""
+    return lakes.use_fake_models(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def _finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    source = lakes.write_source(folder / "mes modèles")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        lakes.use_fake_models(monkeypatch)
+        lakes.trimarf("run", source, "--lake", folder / "lake", *lakes.SMALL).succeeds()
+    return source, folder / "lake"
+
+
+@pytest.fixture
+def source(_finished):
+    """A red box, a green ball, a blue can and a broken file. Shared between tests, so not to be changed."""
+    return _finished[0]
+
+
+@pytest.fixture
+def lake(_finished, tmp_path, models):
+    """This test's own copy of the lake that `source` makes."""
+    return shutil.copytree(_finished[1], tmp_path / "mon lac é", ignore=shutil.ignore_patterns("dagster"))

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+import dagster as dg
+
+from tests.lakes import ROOT, SMALL, sql, trimarf
+from trimarf_assets import build_definitions
+from trimarf_assets.lake.schemas import STAGES
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.instance import lake_instance
+
+
+def launch(definitions, job, instance, ops=None, **options):
+    job = definitions.resolve_job_def(job)
+    return job.execute_in_process({"ops": ops or {}}, instance=instance, raise_on_error=False, **options)
+
+
+def test_loading_imports_no_torch_and_touches_no_storage(tmp_path):
+    code = "import sys, trimarf_assets as t; t.build_definitions(sys.argv[1]).get_repository_def(); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "lake"], check=True, cwd=ROOT)
+    assert not (tmp_path / "lake").exists()
+
+
+def test_two_lakes_in_someone_elses_deployment_stay_apart(tmp_path, source, models):
+    @dg.asset(name="objects")
+    def theirs():
+        return 1
+
+    lakes = [build_definitions(tmp_path / name, key_prefix=name) for name in ("one", "two")]
+    definitions = dg.Definitions.merge(dg.Definitions(assets=[theirs]), *lakes)
+    dg.Definitions.validate_loadable(definitions)
+    instance = dg.DagsterInstance.ephemeral()
+    settings = {"one_change_settings": {"config": {"settings": list(SMALL[1::2])}}}
+    assert launch(definitions, "one_configure", instance, settings).success
+    assert launch(
+        definitions, "one_catalog", instance, {"one__objects": {"config": {"sources": [str(source)]}}}
+    ).success
+    [batch] = instance.get_dynamic_partitions("one_trimarf_batches")
+    result = launch(definitions, "one_caption", instance, partition_key=batch)
+    published = launch(definitions, "one_publish", instance)
+
+    assert result.success and published.success
+    assert all(check.passed for run in (result, published) for check in run.get_asset_check_evaluations())
+    [gated] = result.asset_materializations_for_node("one__gated_captions")
+    assert gated.metadata["dagster/partition_row_count"].value == 3
+    assert (
+        "data:image/jpeg" in gated.metadata["preview"].value and "barrel" in gated.metadata["preview"].value
+    )
+    assert sql(tmp_path / "one", "SELECT count(*) FROM captions") == [(3,)]
+    assert not instance.get_dynamic_partitions("two_trimarf_batches") and not (tmp_path / "two").exists()
+
+
+def test_lineage_shows_what_each_asset_reads(tmp_path):
+    graph = build_definitions(tmp_path).resolve_asset_graph()
+
+    def parents(name):
+        return {key.path[-1] for key in graph.get(dg.AssetKey(name)).parent_keys}
+
+    assert {name: parents(name) for name in STAGES} == {name: set(t.reads) for name, t in STAGES.items()}
+    assert parents("captions") >= {"stg_verdicts", "duplicates", "objects"}
+
+
+def test_the_configure_job_asks_before_redoing_the_vlm(lake):
+    definitions, instance = build_definitions(lake), dg.DagsterInstance.ephemeral()
+    for confirm in (False, True):
+        config = {"change_settings": {"config": {"profile": "paper", "confirm": confirm}}}
+        assert launch(definitions, "configure", instance, config).success is confirm
+        assert Lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
+
+
+def test_a_command_line_run_is_in_the_lakes_instance(lake):
+    trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3").succeeds()
+    with lake_instance(Lake(lake)) as (instance, _):
+        batches = instance.get_materialized_partitions(dg.AssetKey("gated_captions"))
+        assert [(batch,) for batch in batches] == sql(lake, "SELECT DISTINCT batch FROM objects")

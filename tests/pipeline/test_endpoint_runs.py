@@ -1,0 +1,89 @@
+import json
+import subprocess
+import threading
+from collections import Counter
+
+import pytest
+
+from tests.endpoint_server import Server, error, like_vllm, unreliable
+from tests.lakes import COMMAND, ROOT, files_of, sql, trimarf
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.instance import lake_instance
+
+KEY = "sk-test-0123456789abcdef"
+REDONE = "SELECT count(*) FROM captions ANTI JOIN pending USING (object_id)"
+
+
+def through(server, lake, **settings):
+    named = {"model": "test", "base_url": server.url} | settings
+    return [
+        "run",
+        "--lake",
+        str(lake),
+        "--yes",
+        *(f"--set=vlm.{key}={value}" for key, value in named.items()),
+    ]
+
+
+def test_every_object_is_captioned_through_faults_and_the_key_is_kept_nowhere(lake, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    with Server(unreliable(lambda request: like_vllm(request, logprobs=False), 0.2, 0.2)) as server:
+        result = trimarf(
+            *through(server, lake, api_key_env="MY_KEY", input_price=1, output_price=1)
+        ).succeeds()
+    assert sql(lake, REDONE) == [(3,)]
+    assert sql(lake, "SELECT DISTINCT confidence FROM candidate_captions") == [(None,)]
+    paid = 410e-6 * len(server.answered)
+    for relation in ("spending", "object_costs"):
+        assert sql(lake, f"SELECT sum(cost) FROM {relation}") == [(pytest.approx(paid),)]
+    assert KEY not in result.err + result.out
+    assert not [path for path in files_of(lake) if KEY.encode() in path.read_bytes()]
+
+
+def test_default_sends_a_third_of_the_papers_images_at_most(lake):
+    with Server() as server:
+        trimarf(*through(server, lake)).succeeds()
+    assert 0 < sql(lake, "SELECT max(images) FROM object_costs")[0][0] <= 10
+
+
+def test_a_wrong_key_fails_the_run_and_no_object(lake, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    with Server(lambda request: error(401, f"Bad key {KEY}")) as server:
+        trimarf(*through(server, lake, api_key_env="MY_KEY")).fails("refused the key")
+    assert sql(lake, "SELECT source_id FROM failures") == [("broken",)]
+    assert not [path for path in files_of(lake) if KEY.encode() in path.read_bytes()]
+
+
+def test_a_spent_budget_finishes_what_it_paid_for_and_a_larger_one_goes_on(lake):
+    with Server(lambda request: like_vllm(request, cost=1)) as server:
+        trimarf(*through(server, lake, model="count")).succeeds()
+        needed = len(server.seen)
+        trimarf(*through(server, lake, budget=2 * needed - 1)).fails("budget is spent")
+        assert sql(lake, REDONE) == [(2,)]
+        trimarf(*through(server, lake)).fails("budget is spent")
+        assert len(server.seen) == 2 * needed - 1
+        trimarf(*through(server, lake, budget=100)).succeeds()
+    assert len(server.seen) == 2 * needed
+    assert sql(lake, REDONE) == [(3,)]
+
+
+def test_killed_and_resumed_it_repeats_only_what_was_in_flight(lake):
+    hanging, killed = threading.Event(), threading.Event()
+
+    def hangs_on_the_fourth(request):
+        if len(server.seen) == 4:
+            hanging.set()
+            killed.wait(60)
+        return like_vllm(request)
+
+    with Server(hangs_on_the_fourth) as server:
+        with subprocess.Popen([*COMMAND, *through(server, lake, concurrency=1)], cwd=ROOT) as process:
+            assert hanging.wait(120)
+            process.kill()
+        killed.set()
+        trimarf("run", "--lake", lake).succeeds()
+    times = Counter(json.dumps(seen.request) for seen in server.seen)
+    assert [request for request in times if times[request] > 1] == [json.dumps(server.seen[3].request)]
+    assert sql(lake, REDONE) == [(3,)]
+    with lake_instance(Lake(lake)) as (instance, _):
+        assert {run.status.value for run in instance.get_runs()} == {"SUCCESS", "FAILURE"}

@@ -1,0 +1,37 @@
+from tests.lakes import sql, trimarf
+from trimarf_assets.lake.store import Lake
+
+CAPTIONS = "FROM captions ORDER BY 1"
+
+
+def test_a_variant_is_tried_compared_and_adopted_without_paying_twice(lake, models):
+    before, answer = sql(lake, CAPTIONS), models.vlm.answer
+    models.vlm.answer = lambda chat, sample: answer(chat, sample).replace(" with ", " that has ")
+    trimarf("variant", "try", "two", "--lake", lake, "--set", "dialogue.samples=2", "--sample", 2).succeeds()
+    assert len({chat.images for chat in models.vlm.chats if chat.samples == 2}) >= 2
+    assert sql(lake, CAPTIONS) == before
+
+    out = trimarf("variant", "compare", "two", "--lake", lake).succeeds().out
+    assert "two changes: dialogue.samples" in out and "2 of 2 captions differ" in out and "tokens" in out
+
+    trimarf("variant", "try", "two", "--lake", lake, "--sample", 3).succeeds()
+    trimarf("variant", "adopt", "two", "--lake", lake).fails("--yes")
+    trimarf("variant", "adopt", "two", "--lake", lake, "--yes").succeeds()
+    models.vlm.calls.clear()
+    trimarf("run", "--lake", lake).succeeds()
+    assert not models.vlm.calls
+    trimarf("variant", "drop", "two", "--lake", lake).succeeds()
+    assert not Lake(lake).variants()
+    assert sql(lake, "SELECT count(*) FROM captions WHERE caption LIKE '%that has%'") == [(3,)]
+
+
+def test_an_ablation_reuses_the_stored_candidates(lake, models):
+    trimarf("variant", "try", "greedy", "--lake", lake, "--set", "selection.strategy=max_score").succeeds()
+    assert not models.vlm.calls
+    assert sql(lake / "variants" / "greedy", "SELECT count(*) FROM captions") == [(3,)]
+    assert "selection.strategy" in trimarf("variant", "list", "--lake", lake).succeeds().out
+
+
+def test_a_name_can_not_reach_outside_the_lake(lake):
+    trimarf("variant", "try", "../x", "--lake", lake).fails("lower-case letters")
+    trimarf("variant", "drop", "..", "--lake", lake).fails("no variant named")

@@ -1,0 +1,37 @@
+"""`trimarf ui`."""
+
+import os
+import subprocess
+import sys
+from typing import Annotated
+
+import typer
+
+from trimarf_assets.cli.options import LakeOption
+from trimarf_assets.cli.output import say
+
+
+def ui(
+    lake: LakeOption = "lake",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on this machine only.")] = 3000,
+) -> None:
+    """Serve Dagster's UI for the lake, with the runs of `trimarf run` in it."""
+    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.orchestration.instance import home, lake_instance
+
+    opened = Lake(lake)
+    with lake_instance(opened):
+        say(f"Dagster will be at http://127.0.0.1:{port}. Ctrl-C stops it.")
+    dagster = subprocess.Popen(
+        [
+            *(sys.executable, "-m", "dagster", "dev", "--module-name", "trimarf_assets.definitions"),
+            *("--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"),
+        ],
+        env=os.environ | {"DAGSTER_HOME": str(home(opened)), "TRIMARF_LAKE": str(opened)},
+        stdout=sys.stderr,
+    )
+    try:
+        raise typer.Exit(dagster.wait())
+    except KeyboardInterrupt:
+        dagster.terminate()
+        dagster.wait()
