@@ -18,6 +18,12 @@ RENDERS = stage_table(
     Column("animated", BOOL, "Whether the file holds an animation."),
     Column("has_color", BOOL, "False where the file gives no colour, so that the grey is ours."),
     Column("missing_textures", TEXTS, "Colour textures that the file names but that could not be read."),
+    Column("up_axis", TEXT, "The file's axis that points up in the views, such as `z` or `-y`."),
+    Column(
+        "up_guessed", BOOL, "Whether that axis was worked out from the shape, for want of a declared one."
+    ),
+    Column("left_out", TEXTS, "What the file holds but the views omit: `helpers`, `strays`, `ground`."),
+    Column("background", INT, "The grey level behind the object: white, or dark behind a pale object."),
     reads=("objects",),
     key=("view",),
 )

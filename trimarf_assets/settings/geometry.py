@@ -6,9 +6,11 @@ from pydantic import Field
 
 from trimarf_assets.settings.section import Section
 
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
 
 class Mesh(Section):
-    up: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = "auto"
+    up: Literal["auto", Axis] = "auto"
     """The up axis of files whose format declares none. `auto` works it out from the geometry."""
 
 
@@ -29,3 +31,13 @@ class Cloud(Section):
 class Limits(Section):
     seconds: float = Field(300, gt=0)
     """Time allowed to load and draw one object."""
+    memory_gb: float = Field(8, gt=0)
+    """Memory allowed to one worker process, Blender included."""
+    file_mb: float = Field(2048, gt=0)
+    """Size of a model with its side files."""
+    archive_mb: float = Field(32_768, gt=0)
+    """Size of a ZIP archive when unpacked."""
+    triangles: int = Field(25_000_000, gt=0)
+    """Triangles, lines and points of one object, after instancing."""
+    texture_megapixels: float = Field(270, gt=0)
+    """Pixels of one texture. The default admits 16,384 × 16,384."""

@@ -1,0 +1,117 @@
+"""Where each view's camera stands. Y is up, +Z is the front and +X the right."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimarf_assets.geometry.scene import Scene, bounds, thinned
+from trimarf_assets.geometry.surface import Surface
+
+_ANGLES = {  # Degrees round from the front, and up from level.
+    "front": (0, 0),
+    "back": (180, 0),
+    "left": (-90, 0),
+    "right": (90, 0),
+    "top": (0, 90),
+    "bottom": (0, -90),
+    "front_right": (40, 25),
+    "front_left": (-40, 25),
+    "back_left": (-140, 25),
+    "back_right": (140, 25),
+    "front_above": (10, 60),
+    "back_below": (-170, -30),
+    "right_below": (80, -15),
+    "left_above": (-100, 45),
+}
+_AXIS, _OBLIQUE = list(_ANGLES)[:6], list(_ANGLES)[6:]
+VIEW_SETS = {
+    "front": _AXIS[:1],
+    **{f"axis{count}": _AXIS[:count] for count in (2, 4, 6)},
+    **{f"oblique{count}": _OBLIQUE[:count] for count in (4, 6, 8)},
+    "scene": _OBLIQUE[:4],
+}
+
+_FIELD = math.radians(30)
+_ROOM_FIELD = math.radians(80)
+_FILL = 0.92
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    pose: np.ndarray
+    """(4, 4), camera to world, looking along -Z."""
+    yfov: float
+    near: float
+    far: float
+
+
+def cameras(scene: Scene, view_set: str) -> list[Camera]:
+    if view_set == "scene":
+        return _inside(scene)
+    outline = np.concatenate([_outline(part.positions) for part in scene.parts])
+    return [_framing(name, np.ascontiguousarray(outline.T)) for name in VIEW_SETS[view_set]]
+
+
+def _outline(positions: np.ndarray) -> np.ndarray:
+    """(n, 3): few enough vertices to project for each view, and the outermost among them."""
+    if len(positions) < 40_000:
+        return positions
+    extremes = [pick(positions[:, axis]) for axis in range(3) for pick in (np.argmin, np.argmax)]
+    return np.concatenate([thinned(positions, 20_000), positions[extremes]])
+
+
+def _turn(around: float, up: float) -> np.ndarray:
+    """(3, 3) whose columns are the camera's right, up and back."""
+    around, up = math.radians(around), math.radians(up)
+    back = np.array([math.sin(around) * math.cos(up), math.sin(up), math.cos(around) * math.cos(up)])
+    right = np.array([math.cos(around), 0, -math.sin(around)])
+    return np.column_stack([right, np.cross(back, right), back])
+
+
+def _pose(turn: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return np.vstack([np.column_stack([turn, position]), [0, 0, 0, 1]])
+
+
+def _framing(name: str, points: np.ndarray) -> Camera:
+    """The nearest camera in the view's direction that sees all of (3, n) points."""
+    turn = _turn(*_ANGLES[name])
+    seen = turn.T @ points
+    slope = math.tan(_FIELD / 2) * _FILL
+    # Slide the four sides of the view's pyramid in until each touches a point. They meet at the camera.
+    high, low = (seen[:2] + slope * seen[2]).max(1), (seen[:2] - slope * seen[2]).min(1)
+    distance = max((high - low).max() / (2 * slope), seen[2].max() + 0.1)
+    position = turn @ [*(high + low) / 2, distance]
+    return Camera(name, _pose(turn, position), _FIELD, (distance - seen[2].max()) / 2, distance + 1.1)
+
+
+def _inside(scene: Scene) -> list[Camera]:
+    """From free places in a room, each looking across it from one quarter."""
+    random = np.random.default_rng(0)
+    spots = list(Surface(scene.parts).scatter(8000, random))
+    points = np.concatenate([s.blend(s.part.positions) for s in spots]) if spots else bounds(scene.parts)
+    low, high = np.quantile(points, [0.02, 0.98], axis=0)
+    middle, size = (low + high) / 2, high - low
+    found = []
+    for name in VIEW_SETS["scene"]:
+        side = np.sign(_turn(*_ANGLES[name])[:, 2])
+        offsets = random.uniform((0.12, 0.0, 0.12), (0.4, 0.2, 0.4), (48, 3))
+        places = middle + offsets * size * side
+        turns = [_turn(math.degrees(math.atan2(*(place - middle)[::2])), 15) for place in places]
+        best = int(np.argmax([_openness((points - p) @ t) for p, t in zip(places, turns, strict=True)]))
+        found.append(Camera(name, _pose(turns[best], places[best]), _ROOM_FIELD, 0.005, 2.1))
+    return found
+
+
+def _openness(points: np.ndarray) -> float:
+    """How far a camera sees in all parts of its picture, given (n, 3) surface points in its own frame."""
+    cells = 6
+    ahead = points[points[:, 2] < 0]
+    grid = np.floor((ahead[:, :2] / -ahead[:, 2:] / math.tan(_ROOM_FIELD / 2) + 1) * cells / 2)
+    inside = ((grid >= 0) & (grid < cells)).all(1)
+    nearest = np.full((cells, cells), np.inf)
+    np.minimum.at(nearest, tuple(grid[inside].astype(int).T), -ahead[inside, 2])
+    # Close to a wall, a camera may be on either side of it.
+    clearance = np.linalg.norm(points, axis=1).min()
+    return float(np.sqrt(np.where(np.isinf(nearest), 0, nearest)).mean() * min(clearance, 0.08))

@@ -1,0 +1,94 @@
+"""A scene as coloured points, spread evenly by Open3D's Poisson-disk elimination."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from trimarf_assets.errors import BadObject
+from trimarf_assets.geometry.color import rgba, to_srgb
+from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.loading import open_scene
+from trimarf_assets.geometry.scene import CLAY, Scene
+from trimarf_assets.geometry.surface import Spots, Surface
+from trimarf_assets.settings.geometry import Axis, Cloud, Limits
+
+# Importing Open3D would also import scikit-learn, pandas and Dash for these, which takes seconds.
+sys.modules.setdefault("open3d.ml", ModuleType("open3d.ml"))
+sys.modules.setdefault("open3d.visualization", ModuleType("open3d.visualization"))
+import open3d  # noqa: E402
+
+_TEXTURE_SIDE = 1024
+_CANDIDATES = 2
+"""For each point that is kept. Open3D's default of 5 takes eight times as long."""
+
+
+def describe() -> str:
+    return f"Open3D {open3d.__version__}"
+
+
+def rows(file: ModelFile, up: Axis | None, seed: int, cloud: Cloud, limits: Limits) -> list[dict[str, Any]]:
+    """The object's row of `point_clouds`."""
+    with open_scene(file, up, _TEXTURE_SIDE, limits) as scene:
+        xyz, rgb = sample(scene, cloud.points, np.random.default_rng(seed))
+    return [{"xyz": xyz.astype("<f4").tobytes(), "rgb": rgb.tobytes(), "has_color": scene.has_color}]
+
+
+def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """(count, 3) float positions in the frame of the views, and (count, 3) uint8 sRGB, in random order."""
+    # Outline shells and skies are not the object's surface.
+    surface = Surface([part for part in scene.parts if not (part.material and part.material.single_sided)])
+    if surface.size == 0:
+        raise BadObject("degenerate", "The model's faces have no area.")
+    wanted = count * _CANDIDATES if surface.corners == 3 else count
+    xyz, rgb = _visible(surface, wanted, random)
+    share = len(xyz) / wanted
+    if 0 < share < 0.9:  # Cut-outs, such as leaves, hide the rest.
+        xyz, rgb = _visible(surface, int(wanted / max(share, 0.02)), random)
+    if not len(xyz):
+        raise BadObject("blank", "The model is wholly transparent.")
+    if len(xyz) > count and surface.corners == 3:
+        kept = random.permutation(_eliminate(xyz, count, surface.size * share))
+    else:
+        kept = np.resize(random.permutation(len(xyz)), count)
+    return xyz[kept], (to_srgb(rgb[kept]) * 255).round().astype(np.uint8)
+
+
+def _visible(surface: Surface, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    found = [(spots.blend(spots.part.positions), *_colors(spots)) for spots in surface.scatter(count, random)]
+    xyz, rgb, visible = map(np.concatenate, zip(*found, strict=True))
+    return xyz[visible], np.nan_to_num(rgb[visible])
+
+
+def _colors(spots: Spots) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 3) linear colours without light, and (n,) whether there is anything to see."""
+    part, material = spots.part, spots.part.material or CLAY
+
+    def texels(name: str, default: float) -> np.ndarray:
+        texture = material.maps.get(name)
+        if texture is None or texture.picture.pixels(_TEXTURE_SIDE) is None:
+            return np.full((len(spots.weights), 4), default)
+        return rgba(texture.sample(spots.blend(part.uvs[texture.uv_set]), _TEXTURE_SIDE) / 255, srgb=True)
+
+    color = texels("color_map", 1) * (*material.color, material.opacity)
+    if part.colors is not None:
+        color *= spots.blend(part.colors)
+    rgb = np.maximum(color[:, :3], texels("specular_map", 0)[:, :3] - 0.3)
+    rgb += texels("emission_map", 1)[:, :3] * material.emission
+    # Clear glass is drawn with highlights, and so is sampled. The clear parts of a picture are neither.
+    least = {"opaque": -1, "mask": material.cutoff, "blend": 0.04 if material.color_map else 0.001}[
+        material.alpha
+    ]
+    return rgb, color[:, 3] >= least
+
+
+def _eliminate(xyz: np.ndarray, count: int, area: float) -> np.ndarray:
+    """(count,) int: the candidates that lie farthest from each other."""
+    vectors = open3d.utility.Vector3dVector
+    candidates = open3d.geometry.PointCloud(vectors(xyz))
+    candidates.colors = vectors(np.arange(len(xyz), dtype=float).repeat(3).reshape(-1, 3))
+    # Given candidates, Open3D takes only the area from the mesh, so one triangle of that area serves.
+    corners = vectors([[0, 0, 0], [2 * area, 0, 0], [0, 1, 0]])
+    mesh = open3d.geometry.TriangleMesh(corners, open3d.utility.Vector3iVector([[0, 1, 2]]))
+    return np.asarray(mesh.sample_points_poisson_disk(count, pcl=candidates).colors)[:, 0].astype(int)

@@ -1,0 +1,76 @@
+"""What would ruin the framing: stray geometry far from the object, and the floor that it stands on."""
+
+import numpy as np
+
+from trimarf_assets.geometry.scene import Part, bounds, thinned
+
+_SAMPLE = 4000
+_FAR = 5
+"""Times the radius that holds nine tenths of the object."""
+_GROUND_WIDTH = 2.5
+"""Times the object's own, in both directions."""
+
+
+def without_strays(parts: list[Part]) -> list[Part] | None:
+    """Without specks and spikes far from the rest, or None if there are none."""
+    corners = _corners(parts)
+    centre = np.median(corners, axis=0)
+    reach = _FAR * np.quantile(np.linalg.norm(corners - centre, axis=1), 0.9, method="lower")
+    if reach == 0 or np.abs(bounds(parts) - centre).max() <= reach:
+        return None
+    far = [np.linalg.norm(part.positions - centre, axis=1) > reach for part in parts]
+    strays = [flags[part.indices].any(1) for part, flags in zip(parts, far, strict=True)]
+    # Far vertices alone prove nothing: a plain pole under a detailed lamp has few. But it has much area.
+    kind = max(part.corners for part in parts)
+    sizes = [(part.sizes(), stray) for part, stray in zip(parts, strays, strict=True) if part.corners == kind]
+    total = sum(size.sum(dtype=float) for size, _ in sizes)
+    speck = sum(size[stray].sum(dtype=float) for size, stray in sizes) < (0.02 if kind > 1 else 0.1) * total
+    tips = np.concatenate([part.positions[flags] for part, flags in zip(parts, far, strict=True)])
+    spike = len(np.unique(tips[:1000], axis=0)) <= 3 and np.concatenate(strays).mean() < 0.1
+    return _without(parts, strays) if speck or spike else None
+
+
+def without_ground(parts: list[Part]) -> list[Part] | None:
+    """Without a plain, level sheet under the object and much wider than it, or None. Y is up."""
+    low, high = bounds(parts)
+    span = (high - low)[::2]
+    faces = sum(len(part.indices) for part in parts)
+    if faces > _SAMPLE:  # Most corners then belong to the object, which settles it without a full pass.
+        inner = np.quantile(_corners(parts)[:, ::2], [0.2, 0.8], axis=0)
+        if (np.ptp(inner, axis=0) * _GROUND_WIDTH > span).any():
+            return None
+    # A floor reaches the edge of the whole, and the object does not.
+    rims = [np.abs(part.positions[:, ::2] - (low + high)[::2] / 2) > 0.45 * span for part in parts]
+    heights = np.concatenate([part.positions[rim.any(1), 1] for part, rim in zip(parts, rims, strict=True)])
+    slack = 0.001 * span.max()
+    if not len(heights) or np.ptp(heights) > 0.02 * span.min():
+        return None
+    level = [
+        (p.positions[:, 1] >= heights.min() - slack) & (p.positions[:, 1] <= heights.max() + slack)
+        for p in parts
+    ]
+    flat = [
+        flags[part.indices].all(1) & (part.corners == 3) for part, flags in zip(parts, level, strict=True)
+    ]
+    if not (rest := _without(parts, flat)):
+        return None
+    bottom, top = bounds(rest)
+    size = top - bottom
+    stands = size[1] > 0.1 * size[::2].max() and heights.max() < bottom[1] + 0.25 * size[1]
+    if not stands or (size[::2] * _GROUND_WIDTH > span).any():
+        return None
+    beyond = [((p.positions < bottom - slack) | (p.positions > top + slack))[:, ::2].any(1) for p in parts]
+    ground = [f & out[part.indices].any(1) for part, f, out in zip(parts, flat, beyond, strict=True)]
+    # A base with as much detail as what stands on it is part of the object.
+    return _without(parts, ground) if np.concatenate(ground).sum() <= max(12, faces / 5) else None
+
+
+def _corners(parts: list[Part]) -> np.ndarray:
+    """(n, 3): corners of elements from all over the parts, so that detail counts and area does not."""
+    total = sum(len(part.indices) for part in parts)
+    chosen = [thinned(part.indices, _SAMPLE * len(part.indices) // total + 1) for part in parts]
+    return np.concatenate([part.positions[rows.ravel()] for part, rows in zip(parts, chosen, strict=True)])
+
+
+def _without(parts: list[Part], unwanted: list[np.ndarray]) -> list[Part]:
+    return [part.keep(~flags) for part, flags in zip(parts, unwanted, strict=True) if not flags.all()]

@@ -1,0 +1,23 @@
+"""The ways in which one object can be bad that several modules report."""
+
+from trimarf_assets.errors import BadObject
+from trimarf_assets.settings.geometry import Limits
+
+
+def past_limit(what: str, setting: str, limits: Limits) -> BadObject:
+    allowed = f"{getattr(limits, setting):,.12g}"
+    return BadObject("limit", f"{what}, past the limit of {allowed}. Raise limits.{setting} to accept it.")
+
+
+def check_triangles(count: int, limits: Limits) -> None:
+    if count > limits.triangles:
+        raise past_limit(f"The model has at least {count:,} triangles, lines or points", "triangles", limits)
+
+
+def check_size(size: int, limits: Limits) -> None:
+    if size > limits.file_mb * 2**20:
+        raise past_limit(f"The model takes {size / 2**20:,.1f} MB", "file_mb", limits)
+
+
+def cut_short(detail: str) -> BadObject:
+    return BadObject("truncated", f"The file is cut short: {detail}. Copy or download it again.")

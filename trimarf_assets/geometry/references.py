@@ -1,0 +1,163 @@
+"""The side files that a model names, found without loading it.
+
+The catalog hashes these in the main process, where no native loader may crash or hang. A scan may name
+a file too many; that only makes the content hash cover it.
+"""
+
+import gzip
+import html
+import json
+import posixpath
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from trimarf_assets.geometry.faults import check_size
+from trimarf_assets.geometry.formats import IMAGES, extension
+from trimarf_assets.geometry.side_files import find
+from trimarf_assets.geometry.storage import Store
+
+_BLOCK = 1 << 22
+_OVERLAP = 4096
+_ENDINGS = "|".join(kind[1:] for kind in IMAGES).encode()
+_IMAGE_ENDING = re.compile(rb"\.(?:" + _ENDINGS + rb"|blend)(?![a-z0-9.])", re.IGNORECASE)
+_MAP = re.compile(
+    r"^[ \t]*(map_\w+|bump|norm)[ \t]+"
+    r"((?:-(?:[ost](?:[ \t]+[-+.\d]+(?=[ \t])){1,3}|mm[ \t]+\S+[ \t]+\S+|[a-z]+[ \t]+\S+)[ \t]+)*)(\S.*?)[ \t\r]*$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Reference(NamedTuple):
+    name: str
+    path: str | None
+    """Where it is in the source, if anywhere."""
+    needed: bool = True
+    """False if the model may hold its own copy."""
+
+
+def text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")
+
+
+def references(store: Store, path: str) -> list[Reference]:
+    """What the file at `path` names directly."""
+    kind = extension(path)
+    if kind == ".obj":
+        return material_libraries(store, path)
+    needed = True
+    if kind in (".fbx", ".blend"):
+        names, needed = _scan_binary(store, path)
+    else:
+        names = list(_NAMERS[kind](store, path)) if kind in _NAMERS else []
+    return [Reference(name, find(store, path, name), needed) for name in dict.fromkeys(names)]
+
+
+def material_libraries(store: Store, path: str) -> list[Reference]:
+    """An OBJ's MTL files. `mtllib a b` may be one name or two, and a renamed pair still belongs together."""
+    found = []
+    for line in dict.fromkeys(_matches(store, path, rb"mtllib[ \t]+([^\r\n]+)[\r\n]")):
+        name = line.strip().strip('"')
+        own = posixpath.splitext(posixpath.basename(path))[0] + ".mtl"
+        for names in ([name], name.split(), [own]):
+            if hits := [Reference(n, hit) for n in names if (hit := find(store, path, n))]:
+                break
+        found += hits or [Reference(name, None)]
+    return found
+
+
+def _gltf(store: Store, path: str) -> Iterator[str]:
+    with store.open(path) as file:
+        start = file.read(20)
+        binary = start.startswith(b"glTF")
+        data = file.read(int.from_bytes(start[12:16], "little")) if binary else start + file.read()
+    try:
+        document = json.loads(text(data))
+        uris = [entry.get("uri") for key in ("buffers", "images") for entry in document.get(key, [])]
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return  # The loader says what is wrong with it.
+    yield from (uri for uri in uris if isinstance(uri, str) and not uri.startswith("data:"))
+
+
+def _mtl(store: Store, path: str) -> Iterator[str]:
+    return (match[3].strip('"') for match in _MAP.finditer(text(store.read(path))))
+
+
+def _ply(store: Store, path: str) -> Iterator[str]:
+    header = text(store.read(path, 1 << 16).partition(b"end_header")[0])
+    return (name.strip() for name in re.findall(r"(?im)^comment +TextureFile +(.+)$", header))
+
+
+def _collada(store: Store, path: str) -> Iterator[str]:
+    names = _matches(store, path, rb"<(?:init_from|ref)>\s*([^<>]+\.\w{3,4})\s*<")
+    return map(html.unescape, names)
+
+
+def _usd(store: Store, path: str) -> Iterator[str]:
+    if not store.read(path, 8).startswith(b"PXR-USDC"):
+        names = list(_matches(store, path, rb"@([^@\r\n]+\.\w+)@"))
+    else:
+        # Binary layers compress their strings, so USD itself must read them, in a process that may crash.
+        command = [sys.executable, "-m", "trimarf_assets.geometry.loaders.usd_layers"]
+        try:
+            done = subprocess.run(
+                command, input=store.read(path), capture_output=True, timeout=store.limits.seconds
+            )
+        except subprocess.TimeoutExpired:
+            return
+        names = text(done.stdout).splitlines()
+    yield from (name.replace("<UDIM>", "1001") for name in names if extension(name) not in (".mdl", ".mtlx"))
+
+
+def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
+    """Names of images in an FBX or .blend file, which store them as plain strings, and whether none is packed."""
+    names, packed = [], False
+    wanted = (*IMAGES, ".blend") if extension(path) == ".blend" else IMAGES
+    with store.open(path) as file:
+        for block in _blocks(_unpacked(file), store):
+            packed = packed or any(mark in block for mark in (b"\x89PNG\r\n", b"JFIF\0", b"Content: ,"))
+            for match in _IMAGE_ENDING.finditer(block):
+                before = block[max(match.start() - 1024, 0) : match.end()]
+                names.append(text(re.split(rb'[\x00-\x1f"]', before)[-1]))
+    # Blender starts relative paths with "//". Its other strings are labels, or where the file once lay.
+    if extension(path) == ".blend":
+        names = [
+            n for n in names if n.startswith("//") or (re.search(r"[/\\]", n) and extension(n) in IMAGES)
+        ]
+    return [name for name in names if extension(name) in wanted], not packed
+
+
+def _unpacked(file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+    start = file.read(4)
+    file.seek(0)
+    if start == b"\x28\xb5\x2f\xfd":
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(file, "zstd")
+    return gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+
+
+def _blocks(file: IO[bytes] | gzip.GzipFile, store: Store) -> Iterator[bytes]:
+    """Overlapping pieces, so that memory stays small and no name is lost at a seam."""
+    tail, size = b"", 0
+    while block := file.read(_BLOCK):
+        check_size(size := size + len(block), store.limits)
+        yield tail + block + (b"\n" if len(block) < _BLOCK else b"")
+        tail = block[-_OVERLAP:]
+
+
+def _matches(store: Store, path: str, pattern: bytes) -> Iterator[str]:
+    with store.open(path) as file:
+        for block in _blocks(file, store):
+            yield from map(text, re.findall(pattern, block))
+
+
+_NAMERS = {
+    **dict.fromkeys((".glb", ".gltf", ".vrm"), _gltf),
+    **dict.fromkeys((".usd", ".usda", ".usdc"), _usd),
+    ".mtl": _mtl,
+    ".ply": _ply,
+    ".dae": _collada,
+}

@@ -1,0 +1,230 @@
+"""pyrender with our own shader, which a software driver runs several times faster than the stock one."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.cameras import Camera
+from trimarf_assets.geometry.scene import CLAY, Part
+from trimarf_assets.geometry.textures import Texture
+
+# Linux draws without a display through EGL. On macOS and Windows pyrender opens a hidden window.
+if sys.platform == "linux":
+    os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+    os.environ.setdefault("EGL_PLATFORM", "surfaceless")
+    # The viewer would import pyglet's windows, which need X11 and GLU even when none is opened.
+    sys.modules.setdefault("pyrender.viewer", type(sys)("pyrender.viewer")).__dict__.setdefault(
+        "Viewer", None
+    )
+
+import pyrender
+from OpenGL import GL
+from pyrender.shader_program import ShaderProgramCache
+
+_SHADERS = Path(__file__).with_name("shaders")
+_MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}
+_WRAPS = {"repeat": GL.GL_REPEAT, "clamp": GL.GL_CLAMP_TO_EDGE, "mirror": GL.GL_MIRRORED_REPEAT}
+_SOLID = 0.96
+
+
+class Studio:
+    """One scene's parts, ready to be drawn from any camera."""
+
+    def __init__(self, parts: list[Part], size: int, texture_side: int) -> None:
+        self._size = size
+        self._scene = pyrender.Scene()
+        textures: dict[Any, pyrender.Texture] = {}
+        point_size = _point_size(parts, size)
+        for number, part in enumerate(parts):
+            self._scene.add(
+                pyrender.Mesh([_Primitive(part, textures, texture_side, point_size)], name=str(number))
+            )
+        self._camera = self._scene.add(pyrender.PerspectiveCamera(1.0))
+
+    def draw(self, camera: Camera, background: int) -> np.ndarray:
+        """(size, size, 4) uint8 over a grey level. Alpha is 0 exactly where nothing was drawn."""
+        lens = self._camera.camera
+        lens.yfov, lens.znear, lens.zfar = camera.yfov, camera.near, camera.far
+        self._scene.set_pose(self._camera, camera.pose)
+        self._scene.bg_color = np.array([*[background / 255] * 3, 0.0])
+        context = _context()
+        context.viewport_width = context.viewport_height = self._size
+        return context.render(self._scene)
+
+
+def driver() -> str:
+    _context()._platform.make_current()
+    return (
+        f"{GL.glGetString(GL.GL_RENDERER).decode()} ({os.environ.get('PYOPENGL_PLATFORM', 'hidden window')})"
+    )
+
+
+@cache
+def _context() -> pyrender.OffscreenRenderer:
+    try:
+        context = pyrender.OffscreenRenderer(64, 64)
+    except Exception as error:
+        remedy = "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
+        remedy = remedy if sys.platform == "linux" else "It needs a desktop session with OpenGL 3.3."
+        raise TrimarfError(
+            f"No OpenGL driver can draw the views ({type(error).__name__}). {remedy}"
+        ) from error
+    context._renderer = _Renderer(64, 64)
+    return context
+
+
+def _point_size(parts: list[Part], size: int) -> float:
+    """Pixels across a point, so that the points of a scan close up into a surface."""
+    points = sum(len(part.indices) for part in parts if part.corners == 1)
+    return float(np.clip(1.2 * size / max(points, 1) ** 0.5, 2, max(size / 50, 2)))
+
+
+class _Primitive(pyrender.Primitive):
+    """A part with the defines, uniforms and maps that our shader takes."""
+
+    def __init__(self, part: Part, textures: dict[Any, Any], side: int, point_size: float) -> None:
+        material = part.material or CLAY
+        self.see_through = material.see_through and part.corners == 3
+        self.maps = {}
+        self.uniforms: dict[str, Any] = {"point_size": point_size}
+        for name, texture in material.maps.items():
+            if uploaded := _upload(
+                texture, side if name in ("color_map", "emission_map") else side // 2, textures
+            ):
+                self.maps[name] = uploaded
+                u, v = np.reshape(texture.transform, (2, 3)).astype(float)
+                rows = np.zeros((2, 2, 2))
+                rows[:, texture.uv_set] = u[:2], v[:2]
+                self.uniforms |= {f"{name}_u": rows[0].ravel(), f"{name}_v": rows[1].ravel()}
+                self.uniforms[f"{name}_at"] = np.array([u[2], v[2]])
+        look = _Look(self.maps, "BLEND" if self.see_through else "OPAQUE", not material.single_sided)
+        normals = part.normals if part.corners == 3 else None
+        super().__init__(
+            part.positions,
+            normals,
+            None,
+            part.uvs.get(0),
+            part.uvs.get(1),
+            part.colors,
+            material=look,
+            mode=_MODES[part.corners],
+        )
+        self._indices = part.indices  # The setter would round them to float32.
+        self.middle = part.positions[:: len(part.positions) // 64 + 1].mean(0)
+
+        arrays = {"NORMAL": normals, "UV0": self.texcoord_0, "UV1": self.texcoord_1, "TINT": self.color_0}
+        present = [name for name, array in arrays.items() if array is not None]
+        flags = {
+            "CUTS": material.alpha != "opaque",
+            "SEE_THROUGH": self.see_through,
+            "NO_FACES": part.corners < 3,
+        }
+        self.defines = {f"{name}_LOC": location for location, name in enumerate(present, 1)}
+        self.defines |= {name: 1 for name, on in flags.items() if on}
+        self.defines |= {f"HAS_{name.upper()}": 1 for name in self.maps}
+
+        # An unlit picture has its light painted in. Plain unlit colours are shaded, or they show no shape.
+        painted = 0.75 * (material.unlit and "color_map" in self.maps)
+        if part.corners < 3:
+            painted = 1.0 if material is CLAY else 0.2
+        # Without its map, a metallic factor of 1 would turn the whole surface to metal.
+        unknown = material.unlit or (material.metal_rough_map and "metal_rough_map" not in self.maps)
+        finish = (0, 0.8) if unknown else (material.metallic, material.roughness)
+        self.uniforms |= {
+            "base": np.array([*material.color, material.opacity], float),
+            "finish": np.clip([*finish, material.transmission, float(painted)], 0, 1),
+            "emission": np.array(material.emission, float),
+        }
+        # Alpha ranges, each with whether it hides what lies behind. Solid texels of a blended material do.
+        self.solid_range = {"opaque": (-1.0, 9.0), "mask": (material.cutoff, 9.0), "blend": (_SOLID, 9.0)}[
+            material.alpha
+        ]
+        self.clear_range = (0.004, _SOLID)
+        if material.transmission > 0 and self.see_through:
+            self.clear_range = (0.004, 9.0) if material.alpha == "blend" else self.solid_range
+        self.has_solid = not self.see_through or material.transmission == 0
+
+
+class _Look(pyrender.MetallicRoughnessMaterial):
+    """Tells pyrender which textures to keep on the device, and how to blend and cull."""
+
+    def __init__(self, maps: dict[str, Any], alpha_mode: str, double_sided: bool) -> None:
+        super().__init__(alphaMode=alpha_mode, doubleSided=double_sided)
+        self._maps = maps
+
+    def _compute_textures(self) -> set[Any]:
+        return set(self._maps.values())
+
+
+def _upload(texture: Texture, side: int, known: dict[Any, Any]) -> Any:
+    key = (texture.picture, texture.wrap, texture.nearest)
+    if key not in known and (pixels := texture.picture.pixels(side)) is not None:
+        sampler = pyrender.Sampler(
+            magFilter=GL.GL_NEAREST if texture.nearest else GL.GL_LINEAR,
+            minFilter=GL.GL_LINEAR_MIPMAP_NEAREST,
+            wrapS=_WRAPS[texture.wrap[0]],
+            wrapT=_WRAPS[texture.wrap[1]],
+        )
+        # pyrender turns a picture upside down, and our coordinates start at its top.
+        known[key] = pyrender.Texture(sampler=sampler, source=pixels[::-1], source_channels="RGBA")
+    return known.get(key)
+
+
+class _Renderer(pyrender.Renderer):
+    def __init__(self, width: int, height: int) -> None:
+        super().__init__(width, height)
+        self.dpscale = 1  # pyrender doubles every size on macOS, which only a window needs.
+        self._program_cache = ShaderProgramCache(str(_SHADERS))
+
+    def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> np.ndarray:
+        """Draw what is solid, then what is clear from far to near."""
+        self._configure_forward_pass_viewport(flags)
+        GL.glClearColor(*scene.bg_color)
+        GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
+        view, projection = self._get_camera_matrices(scene)
+        # In the order of their making, so that coincident faces resolve alike in every run.
+        nodes = sorted(scene.mesh_nodes, key=lambda node: int(node.mesh.name))
+        primitives = [node.mesh.primitives[0] for node in nodes]
+        clear = sorted((p for p in primitives if p.see_through), key=lambda p: view[2, :3] @ p.middle)
+        for primitive, solid in [
+            *((p, True) for p in primitives if p.has_solid),
+            *((p, False) for p in clear),
+        ]:
+            program = self._program_cache.get_program("studio.vert", "studio.frag", defines=primitive.defines)
+            if not program._in_context():
+                program._add_to_context()
+            program._bind()
+            alpha_range = np.array(primitive.solid_range if solid else primitive.clear_range, float)
+            for name, value in {
+                "V": view,
+                "P": projection,
+                "alpha_range": alpha_range,
+                **primitive.uniforms,
+            }.items():
+                program.set_uniform(name, value)
+            for name, texture in primitive.maps.items():
+                self._bind_texture(texture, name, program)
+            GL.glDepthMask(solid)
+            for pose in _strokes(primitive):
+                self._bind_and_draw_primitive(primitive, pose, program, flags)
+            self._reset_active_textures()
+        return self._read_color()
+
+    def _read_color(self) -> np.ndarray:
+        """pyrender's own read-back also fetches and converts the depth, which takes longer than drawing."""
+        box = (0, 0, *self._main_fb_dims)
+        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb_ms)
+        GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, self._main_fb)
+        GL.glBlitFramebuffer(*box, *box, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
+        GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb)
+        data = GL.glReadPixels(*box, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
+        return np.frombuffer(data, np.uint8).reshape(box[3], box[2], 4)[::-1]
+
+
+def _strokes(primitive):
+    return [np.eye(4)]

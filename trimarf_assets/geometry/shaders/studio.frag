@@ -1,0 +1,149 @@
+#version 330 core
+
+// A studio that turns with the camera: a key light, a fill light and a soft surround.
+// A matte face in full light shows its own colour, so that no tone curve has to shift it.
+
+in vec3 view_position;
+#ifdef NORMAL_LOC
+in vec3 view_normal;
+#endif
+#ifdef UV0_LOC
+in vec4 uvs;
+#endif
+#ifdef TINT_LOC
+in vec4 vertex_color;
+#endif
+
+uniform vec4 base;
+uniform vec4 finish;  // Metallic, roughness, transmission, and how much of the shading is painted in.
+uniform vec3 emission;
+uniform vec2 alpha_range;
+
+// Each map comes with two rows that turn both sets of coordinates, and 1, into its own.
+#define MAP(name, u, v, offset) uniform sampler2D name; uniform vec4 u; uniform vec4 v; uniform vec2 offset;
+MAP(color_map, color_map_u, color_map_v, color_map_at)
+MAP(metal_rough_map, metal_rough_map_u, metal_rough_map_v, metal_rough_map_at)
+MAP(normal_map, normal_map_u, normal_map_v, normal_map_at)
+MAP(occlusion_map, occlusion_map_u, occlusion_map_v, occlusion_map_at)
+MAP(emission_map, emission_map_u, emission_map_v, emission_map_at)
+MAP(transmission_map, transmission_map_u, transmission_map_v, transmission_map_at)
+MAP(specular_map, specular_map_u, specular_map_v, specular_map_at)
+#define PLACE(name) (vec2(dot(name##_u, uvs), dot(name##_v, uvs)) + name##_at)
+#define READ(name) texture(name, PLACE(name))
+
+out vec4 pixel;
+
+const vec3 KEY = vec3(-0.42, 0.64, 0.643);
+const vec3 FILL = vec3(0.76, -0.05, 0.648);
+
+// Polynomial and square-root fits of the sRGB curves: pow() is slow on a software driver.
+vec3 to_linear(vec3 c) {
+    return c * (c * (c * 0.305306011 + 0.682171111) + 0.012522878);
+}
+
+vec3 to_srgb(vec3 c) {
+    vec3 s1 = sqrt(c), s2 = sqrt(s1), s3 = sqrt(s2);
+    return max(0.662002687 * s1 + 0.684122060 * s2 - 0.323583601 * s3 - 0.0225411470 * c, min(12.92 * c, 0.04));
+}
+
+// What a mirror would show in direction r, blurred by roughness.
+float surround(vec3 r, float roughness) {
+    float blur = 0.12 + roughness;
+    float sky = smoothstep(-blur, blur, r.y + 0.25);
+    float softbox = smoothstep(0.75 - blur, 1.0, dot(r, KEY)) + 0.6 * smoothstep(0.85 - blur, 1.0, dot(r, FILL));
+    return 0.2 + 0.4 * sky + 0.45 * softbox;
+}
+
+void main() {
+    vec4 color = base;
+#ifdef HAS_COLOR_MAP
+    vec4 texel = READ(color_map);
+    color *= vec4(to_linear(texel.rgb), texel.a);
+#endif
+#ifdef TINT_LOC
+    color *= vertex_color;
+#endif
+#ifdef CUTS
+    if (color.a < alpha_range.x || color.a >= alpha_range.y) discard;
+#endif
+#ifdef HAS_SPECULAR_MAP
+    color.rgb = max(color.rgb, to_linear(READ(specular_map).rgb) - 0.3);
+#endif
+    vec3 glow = emission;
+#ifdef HAS_EMISSION_MAP
+    glow *= to_linear(READ(emission_map).rgb);
+#endif
+
+#ifdef NO_FACES
+    // Lines and points have no shading, so the far ones are dimmed to show depth.
+    float dim = mix(1.0, 0.55, gl_FragCoord.z * finish.w);
+    pixel = vec4(to_srgb(clamp(color.rgb * dim + glow, 0.0, 1.0)), 1.0);
+#else
+    vec3 dx = dFdx(view_position), dy = dFdy(view_position);
+    vec3 facet = normalize(cross(dx, dy));
+    vec3 n = facet;
+#ifdef NORMAL_LOC
+    // The file's normal, turned to the side that we see. One that is zero, NaN or edgeways is no use.
+    vec3 given = normalize(view_normal);
+    float agreement = dot(given, facet);
+    n = abs(agreement) > 0.05 ? given * sign(agreement) : facet;
+#endif
+#ifdef HAS_NORMAL_MAP
+    vec2 place = PLACE(normal_map), du = dFdx(place), dv = dFdy(place);
+    vec3 across = cross(dy, n), along = cross(n, dx);
+    vec3 tangent = across * du.x + along * dv.x, bitangent = across * du.y + along * dv.y;
+    vec3 bump = texture(normal_map, place).xyz * 2.0 - 1.0;
+    float scale = inversesqrt(max(max(dot(tangent, tangent), dot(bitangent, bitangent)), 1e-30));
+    n = normalize((tangent * bump.x - bitangent * bump.y) * scale + n * max(bump.z, 0.2));
+#endif
+
+    float metallic = finish.x, roughness = finish.y;
+#ifdef HAS_METAL_ROUGH_MAP
+    vec2 mapped = READ(metal_rough_map).bg;
+    metallic *= mapped.x;
+    roughness *= mapped.y;
+#endif
+    float open = 1.0;
+#ifdef HAS_OCCLUSION_MAP
+    open = 0.4 + 0.6 * READ(occlusion_map).r;
+#endif
+
+    vec3 eye = normalize(-view_position);
+    float facing = clamp(dot(n, eye), 0.0, 1.0);
+    float edge = (1.0 - facing) * (1.0 - facing);
+    float key = max(dot(n, KEY), 0.0);
+    float light = (0.2 + 0.07 * n.y) * open + 0.62 * key + 0.26 * max(dot(n, FILL), 0.0) + 0.08 * facing;
+    light = mix(light * (0.5 + 0.5 * open), 1.0, finish.w);
+
+    float width = max(roughness * roughness, 0.05);
+    float aligned = max(dot(n, normalize(KEY + eye)), 0.0);
+    float lobe = width / (aligned * aligned * (width * width - 1.0) + 1.0);
+    float mirrored = surround(2.0 * facing * n - eye, roughness) * open;
+    float highlight = min(0.15 * lobe * lobe * key, 12.0);
+    // This sheen is all that shows the shape of a black object.
+    float sheen = (0.03 + 0.25 * edge * edge * (1.0 - roughness)) * (1.0 - finish.w);
+    float gloss = sheen * (0.6 * mirrored + highlight);
+    vec3 metal = color.rgb * (mix(mirrored, light, 0.25 + 0.6 * roughness) + min(0.25 * highlight, 0.6));
+    vec3 shade = mix(color.rgb * light, metal, metallic) + gloss + glow;
+
+    float alpha = 1.0;
+#ifdef SEE_THROUGH
+    float clear = finish.z * (1.0 - metallic);
+#ifdef HAS_TRANSMISSION_MAP
+    clear *= READ(transmission_map).r;
+#endif
+    // Glass is seen by its tint, its frosting, its highlights and its dark rim.
+    float tint = 1.0 - min(color.r, min(color.g, color.b));
+    float glass = clamp(0.16 + 0.55 * tint + 0.4 * roughness * roughness + 0.7 * edge + gloss, 0.0, 0.92);
+    shade *= 1.0 - 0.75 * clear * edge;
+    alpha = clamp(color.a, 0.0, 1.0);
+#ifndef HAS_COLOR_MAP
+    float veil = min(alpha * 20.0, 1.0) * (1.0 - alpha);
+    alpha += veil * (0.08 + 0.5 * edge);
+    shade *= 1.0 - 0.6 * veil * edge;
+#endif
+    alpha *= mix(1.0, glass, clear);
+#endif
+    pixel = vec4(to_srgb(clamp(shade, 0.0, 1.0)), alpha);
+#endif
+}

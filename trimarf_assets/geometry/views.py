@@ -1,0 +1,123 @@
+"""An object's views, on a background that it stands out from."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from trimarf_assets.errors import BadObject, TrimarfError
+from trimarf_assets.geometry.cameras import Camera, cameras
+from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.loading import open_scene
+from trimarf_assets.geometry.renderer import Studio, driver
+from trimarf_assets.geometry.scene import CLAY, Part, Scene
+from trimarf_assets.settings.geometry import Axis, Limits, Views
+
+WHITE, DARK = 255, 70
+
+_FAINT = 24
+"""Grey levels within which a pixel is hard to tell from the background."""
+_LEAST_SHOWN = 0.001
+
+
+def describe() -> str:
+    triangle = Part(np.float32([[-1, -1, -2], [1, -1, -2], [0, 1, -2]]), np.int32([[0, 1, 2]]), CLAY)
+    if not Studio([triangle], 64, 64).draw(Camera("test", np.eye(4), 1.0, 1.0, 3.0), WHITE)[32, 32, 3]:
+        raise TrimarfError(f"The OpenGL driver {driver()} draws nothing. Update it, or set EGL_DEVICE_ID.")
+    return driver()
+
+
+def rows(file: ModelFile, up: Axis | None, seed: int, views: Views, limits: Limits) -> list[dict[str, Any]]:
+    """The object's rows of `renders`."""
+    texture_side = max(2 * views.size, 1024)
+    with open_scene(file, up, texture_side, limits) as scene:
+        studio = Studio(scene.parts, views.size, texture_side)
+        shots = cameras(scene, views.set)
+    pictures, background = _draw(studio, shots)
+    random, facts = np.random.default_rng(seed), _facts(scene)
+    found = [
+        {
+            "view": camera.name,
+            "image": _encode(_occluded(picture, views.occlusion, random) if views.occlusion else picture),
+            "coverage": np.count_nonzero(picture[..., 3]) / views.size**2,
+            "blank": _is_blank(picture, background),
+            "camera_pose": camera.pose.ravel().tolist(),
+            "camera_yfov": camera.yfov,
+            "background": background,
+            **facts,
+        }
+        for camera, picture in zip(shots, pictures, strict=True)
+    ]
+    if all(row["blank"] for row in found):
+        raise BadObject(
+            "blank", "Every view is blank: the model is transparent, or too thin or scattered to see."
+        )
+    return found
+
+
+def _facts(scene: Scene) -> dict[str, Any]:
+    return {
+        "transform": scene.transform.ravel().tolist(),
+        "faces": sum(len(part.indices) for part in scene.parts if part.corners == 3),
+        "extents": scene.extents.tolist(),
+        "materials": scene.materials,
+        "animated": scene.animated,
+        "has_color": scene.has_color,
+        "missing_textures": scene.missing_textures,
+        "up_axis": scene.up,
+        "up_guessed": scene.up_guessed,
+        "left_out": scene.left_out,
+    }
+
+
+def _draw(studio: Studio, shots: list[Camera]) -> tuple[list[np.ndarray], int]:
+    """The pictures on white, unless the first shows that the object is lost there and not on dark grey."""
+    background, first = WHITE, studio.draw(shots[0], WHITE)
+    if (lost := _lost(first, WHITE)) > 0.2:
+        other = studio.draw(shots[0], DARK)
+        if _lost(other, DARK) < lost:
+            background, first = DARK, other
+    return [first, *(studio.draw(camera, background) for camera in shots[1:])], background
+
+
+def _contrast(pixels: np.ndarray, background: int) -> np.ndarray:
+    """(...) int from (..., 4) uint8: the distance from the background in the channel that differs most."""
+    red, green, blue = (np.abs(pixels[..., channel].astype(np.int16) - background) for channel in range(3))
+    return np.maximum(np.maximum(red, green), blue)
+
+
+def _lost(picture: np.ndarray, background: int) -> float:
+    """The share of the object that looks like the background."""
+    sparse = picture[::2, ::2]
+    # Nearly transparent pixels are the fringe of an edge or a cut-out, on any background.
+    drawn = sparse[sparse[..., 3] > 4]
+    return float((_contrast(drawn, background) < 1.5 * _FAINT).mean()) if len(drawn) else 0.0
+
+
+def _is_blank(picture: np.ndarray, background: int) -> bool:
+    """Next to nothing differs from the background, or one flat surface fills the picture."""
+    sparse = picture[::2, ::2]
+    if sparse[..., 3].all():
+        return bool(sparse[..., :3].std(axis=(0, 1)).max() < 3)
+    return bool((_contrast(sparse, background) > _FAINT / 2).mean() < _LEAST_SHOWN)
+
+
+def _occluded(picture: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """With a black plane, at a random angle and place, in front of that share of the object."""
+    drawn = picture[..., 3] > 0
+    if not drawn.any():
+        return picture
+    angle, start = random.uniform(0, 2 * np.pi), random.uniform(0, 1 - share)
+    y, x = np.indices(drawn.shape)
+    across = x * np.cos(angle) + y * np.sin(angle)
+    low, high = np.quantile(across[drawn], [start, start + share])
+    return np.where(((across >= low) & (across <= high))[..., None], np.uint8(0), picture)
+
+
+def _encode(picture: np.ndarray) -> bytes:
+    """JPEG with full colour resolution: a fifth of PNG's size and time."""
+    encoded = io.BytesIO()
+    image = Image.frombytes("RGB", picture.shape[1::-1], picture.tobytes(), "raw", "RGBX")
+    image.save(encoded, "JPEG", quality=92, subsampling=0)
+    return encoded.getvalue()

@@ -1,0 +1,75 @@
+"""What runs inside a mesh worker. Heavy libraries are imported only once the process is set up."""
+
+import importlib
+import multiprocessing
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import warnings
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Views
+
+OUT_OF_MEMORY = 77
+
+_WATCH_SECONDS = 0.1
+
+
+def start(stage: str, limits: Limits, threads: int, scratch: str) -> None:
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # With 0, Mesa's software driver draws in the calling thread, which saves the hand-over.
+    os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
+    # The parent removes this folder, even after a worker was killed.
+    tempfile.tempdir = scratch
+    # Native loaders print complaints about files. What matters of them reaches the failure's reason.
+    if not os.environ.get("TRIMARF_DEBUG"):
+        warnings.simplefilter("ignore")
+        silence = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(silence, 1)
+        os.dup2(silence, 2)
+    threading.Thread(target=_watch, args=(limits, scratch), daemon=True).start()
+    # Starting up counts against no object's time. If it fails, `describe` fails again and reports it.
+    with suppress(Exception):
+        describe(stage)
+
+
+def describe(stage: str) -> str:
+    return _module(stage).describe()
+
+
+def work(
+    stage: str, file: ModelFile, up: Axis | None, seed: int, options: Views | Cloud, limits: Limits
+) -> list[dict[str, Any]]:
+    return _module(stage).rows(file, up, seed, options, limits)
+
+
+def _module(stage: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"trimarf_assets.geometry.{stage}")
+    except (ImportError, OSError) as error:
+        remedy = "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libgomp1"
+        remedy = remedy if sys.platform == "linux" else "Install trimarf-assets again."
+        cause = " ".join(str(error).split())[:160]
+        raise TrimarfError(f"A library that makes the {stage} does not load ({cause}). {remedy}") from error
+
+
+def _watch(limits: Limits, scratch: str) -> None:
+    """End this process when its parent is gone, or when it holds too much memory.
+
+    Resident memory is watched because a limit on address space breaks GPU drivers, and Windows has none.
+    """
+    import psutil
+
+    parent, this = multiprocessing.parent_process(), psutil.Process()
+    while parent and parent.is_alive():
+        if this.memory_info().rss > limits.memory_gb * 2**30:
+            os._exit(OUT_OF_MEMORY)
+        parent.join(_WATCH_SECONDS)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)

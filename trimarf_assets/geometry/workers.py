@@ -1,0 +1,131 @@
+"""Worker processes for mesh work, so that a loader that hangs or crashes costs one object.
+
+The parent imports neither OpenGL nor Open3D: both clash with torch in one process.
+"""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pebble import ProcessExpired, ProcessPool
+
+from trimarf_assets.errors import BadObject, TrimarfError
+from trimarf_assets.geometry import worker_process
+from trimarf_assets.geometry.faults import past_limit
+from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, Views
+
+Rows = list[dict[str, Any]]
+
+_START_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class MeshJob:
+    file: ModelFile
+    seed: int
+    up: Axis | None = None
+    """The up axis that the object's source declares. Like `mesh.up`, it yields to the file's own."""
+
+
+class MeshWorkers:
+    """Pools that start on first use. Each job gives its table's rows, or the reason why it has none."""
+
+    def __init__(self, limits: Limits, processes: int | None = None) -> None:
+        self._limits = limits
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._processes = processes or min(cores, 16)
+        self._threads = max(cores // self._processes, 1)
+        # One pool a stage, because Open3D brings its own OpenGL libraries.
+        self._pools: dict[str, ProcessPool] = {}
+        self._scratch: TemporaryDirectory[str] | None = None
+        self._lock = threading.Lock()
+
+    def render(self, jobs: Sequence[MeshJob], mesh: Mesh, views: Views) -> list[Rows | BadObject]:
+        return self._run("views", jobs, mesh, views)
+
+    def sample(self, jobs: Sequence[MeshJob], mesh: Mesh, cloud: Cloud) -> list[Rows | BadObject]:
+        return self._run("cloud", jobs, mesh, cloud)
+
+    def describe(self, stage: str) -> str:
+        """What does the stage's work here. Raises TrimarfError if nothing can."""
+        try:
+            return self._schedule(stage, _START_SECONDS, worker_process.describe).result()
+        except (ProcessExpired, TimeoutError) as error:
+            raise TrimarfError(f"The workers that make the {stage} do not start: {error}.") from error
+
+    def close(self) -> None:
+        with self._lock:
+            for pool in self._pools.values():
+                pool.stop()
+            while self._pools:
+                self._pools.popitem()[1].join()
+            if self._scratch:
+                self._scratch.cleanup()
+                self._scratch = None
+
+    def _run(
+        self, stage: str, jobs: Sequence[MeshJob], mesh: Mesh, options: Views | Cloud
+    ) -> list[Rows | BadObject]:
+        def start(job: MeshJob) -> Future[Rows]:
+            up = job.up if mesh.up == "auto" else mesh.up
+            arguments = (job.file, up, job.seed, options, self._limits)
+            return self._schedule(stage, self._limits.seconds, worker_process.work, *arguments)
+
+        def finish(job: MeshJob, future: Future[Rows]) -> Rows | BadObject:
+            # A worker may die of what an earlier file did to it, or be killed from outside: try once more.
+            with suppress(ProcessExpired):
+                return self._outcome(future)
+            try:
+                return self._outcome(start(job))
+            except ProcessExpired as error:
+                self.describe(stage)
+                return BadObject("crash", f"The file crashed its loader (exit code {error.exitcode}).")
+
+        if jobs and stage not in self._pools:
+            self.describe(stage)
+        futures = [start(job) for job in jobs]
+        try:
+            return [finish(job, future) for job, future in zip(jobs, futures, strict=True)]
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def _outcome(self, future: Future[Rows]) -> Rows | BadObject:
+        try:
+            return future.result()
+        except BadObject as fault:
+            return fault
+        except TimeoutError:
+            return past_limit("The model took too many seconds to load and draw", "seconds", self._limits)
+        except (ProcessExpired, MemoryError) as error:
+            if isinstance(error, ProcessExpired) and error.exitcode != worker_process.OUT_OF_MEMORY:
+                raise
+            return past_limit("The model needs too many GB of memory", "memory_gb", self._limits)
+
+    def _schedule(self, stage: str, seconds: float, function: Callable[..., Any], *args: Any) -> Future[Any]:
+        with self._lock:
+            self._scratch = self._scratch or TemporaryDirectory(prefix="trimarf-", ignore_cleanup_errors=True)
+            if stage not in self._pools:
+                self._pools[stage] = ProcessPool(
+                    self._processes,
+                    initializer=worker_process.start,
+                    initargs=[stage, self._limits, self._threads, self._scratch.name],
+                    context=multiprocessing.get_context("spawn"),  # type: ignore[arg-type]
+                )
+            return self._pools[stage].schedule(function, [stage, *args], timeout=seconds)
+
+
+def check_rendering() -> str:
+    """Draw a test view in a worker, and name the driver that drew it. Raises TrimarfError if none can."""
+    workers = MeshWorkers(Limits(), processes=1)
+    try:
+        return workers.describe("views")
+    finally:
+        workers.close()
