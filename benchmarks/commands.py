@@ -27,7 +27,9 @@ def measure(*command: object) -> Measured:
     with psutil.Popen(list(map(str, command))) as process:
         while True:
             with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
+                )
             with suppress(psutil.TimeoutExpired):
                 code = process.wait(0.2)
                 break
@@ -39,5 +41,7 @@ def measure(*command: object) -> Measured:
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    name = next((line.partition(":")[2].strip() for line in lines if "model name" in line), platform.processor())
+    name = next(
+        (line.partition(":")[2].strip() for line in lines if "model name" in line), platform.processor()
+    )
     return f"{name}, {psutil.cpu_count()} cores"

@@ -28,7 +28,9 @@ def main(folder: Path, concurrency: int = 8, lake: Path | None = None) -> None:
         [(stage,)] = db.execute("SELECT sum(seconds) FROM candidate_captions").fetchall()
     allowed = concurrency * stage / LATENCY
     print(f"\n{machine()}; {captioned} of {objects} objects captioned")
-    print(f"{len(server.seen)} requests, {len(server.answered)} answered, at most {server.most_at_once} at once")
+    print(
+        f"{len(server.seen)} requests, {len(server.answered)} answered, at most {server.most_at_once} at once"
+    )
     print(f"The VLM stage took {stage:.0f} s: {len(server.answered) / allowed:.0%} of what the limit allows")
 
 

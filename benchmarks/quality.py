@@ -38,10 +38,14 @@ GROUPS = {
 }
 
 
-def main(corpus: Path, lake: Path, group: list[str] | None = None, sample: int = 40, score: bool = True) -> None:
+def main(
+    corpus: Path, lake: Path, group: list[str] | None = None, sample: int = 40, score: bool = True
+) -> None:
     """Each GROUP of variants runs on SAMPLE objects of the half."""
     with (corpus / "manifest.csv").open(encoding="utf-8", newline="") as file:
-        objects = sorted((row for row in csv.DictReader(file) if row["set"] == "objects"), key=lambda r: r["path"])
+        objects = sorted(
+            (row for row in csv.DictReader(file) if row["set"] == "objects"), key=lambda r: r["path"]
+        )
     held_out = [row for row in objects[1::2] if row["label"]]
     files = [corpus / row["path"] for row in held_out]
     trimarf("run", *files, "--lake", lake, *([] if score else ["--until=point_clouds"]))

@@ -25,8 +25,12 @@ def main(folder: Path, plain_views: int = PAPER_VIEWS, keep: Path | None = None)
         sql = trimarf("sql", "SELECT count(*) FROM captions", "--lake", lake)
         db = query.connect(Lake(lake))
         objects = query.count(db, "captions")
-        stages = db.execute("SELECT stage, sum(seconds) FROM stg_stage_rows GROUP BY ALL ORDER BY 2 DESC").fetchall()
-        trimarf("run", folder, "--lake", axes, "--profile", "paper", "--until", "renders", "--limit", plain_views)
+        stages = db.execute(
+            "SELECT stage, sum(seconds) FROM stg_stage_rows GROUP BY ALL ORDER BY 2 DESC"
+        ).fetchall()
+        trimarf(
+            "run", folder, "--lake", axes, "--profile", "paper", "--until", "renders", "--limit", plain_views
+        )
         views = query.rows(
             query.connect(Lake(axes)),
             "SELECT image, view FROM renders WHERE NOT blank "
@@ -40,7 +44,9 @@ def main(folder: Path, plain_views: int = PAPER_VIEWS, keep: Path | None = None)
     print("  " + ", ".join(f"{stage} {seconds / objects:.2f}" for stage, seconds in stages))
     print(f"plain recipe: {plain:.0f} s an object, its VLM calls alone, from {len(timed)} views")
     print(f"ratio: {plain / ours:.1f}x")
-    print(f"run with nothing to do {idle.seconds:.1f} s, status {status.seconds:.1f} s, sql {sql.seconds:.1f} s")
+    print(
+        f"run with nothing to do {idle.seconds:.1f} s, status {status.seconds:.1f} s, sql {sql.seconds:.1f} s"
+    )
 
 
 if __name__ == "__main__":

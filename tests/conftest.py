@@ -36,4 +36,4 @@ def source(_finished):
 @pytest.fixture
 def lake(_finished, tmp_path, models):
     """This test's own copy of the lake that `source` makes."""
-    return shutil.copytree(_finished[1], tmp_path / "mon lac é", ignore=shutil.ignore_patterns("dagster"))
+    return shutil.copytree(_finished[1], tmp_path / "mon lac é")

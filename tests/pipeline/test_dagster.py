@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -16,7 +17,10 @@ def launch(definitions, job, instance, ops=None, **options):
 
 
 def test_loading_imports_no_torch_and_touches_no_storage(tmp_path):
-    code = "import sys, trimarf_assets as t; t.build_definitions(sys.argv[1]).get_repository_def(); assert 'torch' not in sys.modules"
+    code = (
+        "import sys, trimarf_assets; trimarf_assets.build_definitions(sys.argv[1]).get_repository_def();"
+        "assert 'torch' not in sys.modules"
+    )
     subprocess.run([sys.executable, "-c", code, tmp_path / "lake"], check=True, cwd=ROOT)
     assert not (tmp_path / "lake").exists()
 
@@ -68,7 +72,8 @@ def test_the_configure_job_asks_before_redoing_the_vlm(lake):
         assert Lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
 
 
-def test_a_command_line_run_is_in_the_lakes_instance(lake):
+def test_a_command_line_run_is_in_the_lakes_instance_even_if_it_was_copied_without_one(lake):
+    shutil.rmtree(lake / "dagster")
     trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3").succeeds()
     with lake_instance(Lake(lake)) as (instance, _):
         batches = instance.get_materialized_partitions(dg.AssetKey("gated_captions"))

@@ -14,8 +14,8 @@ NAMES = "SELECT source_id, name, status FROM captions ORDER BY 1"
 
 def stages_written_last(lake):
     last = "SELECT arg_max(run_id, updated_at) FROM stg_stage_rows"
-    rows = f"SELECT DISTINCT stage, source_id FROM stg_stage_rows JOIN objects USING (object_id) WHERE run_id = ({last})"
-    return set(sql(lake, rows))
+    rows = "SELECT DISTINCT stage, source_id FROM stg_stage_rows JOIN objects USING (object_id)"
+    return set(sql(lake, f"{rows} WHERE run_id = ({last})"))
 
 
 def test_every_object_is_captioned_or_has_failed(lake):

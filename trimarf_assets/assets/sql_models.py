@@ -1,6 +1,7 @@
 """The views of `dbt_like/` as assets, and their tests as asset checks."""
 
 from collections.abc import Iterator
+from graphlib import TopologicalSorter
 
 import dagster as dg
 
@@ -11,7 +12,9 @@ from trimarf_assets.orchestration.reporting import preview
 
 
 def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
-    models, tests = sql_models.models(), sql_models.tests()
+    found, tests = sql_models.models(), sql_models.tests()
+    order = TopologicalSorter({name: sorted(model.reads) for name, model in found.items()}).static_order()
+    models = {name: found[name] for name in order if name in found}
     assets = {OBJECTS.name, DUPLICATES.name, *STAGES, *models}
 
     @dg.multi_asset(

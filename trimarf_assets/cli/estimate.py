@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trimarf_assets.agents.planning import Plan, planned_chats
 from trimarf_assets.cli.output import duration, inert
-from trimarf_assets.geometry.cameras import view_count
+from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.endpoint_replies import price
@@ -32,7 +32,7 @@ class _SoFar:
 def print_estimate(lake: Lake, change: Change, survey: Survey, stages: Sequence[str]) -> None:
     settings = change.settings
     todo, so_far = _left_and_done(lake, change, survey, stages)
-    plan = planned_chats(settings, view_count(settings.views.set))
+    plan = planned_chats(settings, len(VIEW_SETS[settings.views.set]))
     guesses = dict.fromkeys(stages, _STAGE_SECONDS) | {VLM_STAGE: _vlm_seconds(settings, plan)}
     seconds = sum(count * (so_far[stage].seconds or guesses[stage]) for stage, count in todo.items())
     is_timed = all(so_far[stage].seconds for stage, count in todo.items() if count)

@@ -14,7 +14,7 @@ CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
 def mean_embeddings(db: Connection, table: str, object_ids: Sequence[str]) -> dict[str, np.ndarray]:
     """Each object's mean row of the table. Objects whose rows are missing or out of date are left out."""
     query.choose(db, object_ids)
-    rows = db.execute(
+    rows = db.sql(
         f"SELECT object_id, embedding FROM {table} {CURRENT} SEMI JOIN chosen USING (object_id)"
     ).pl()
     return {

@@ -66,7 +66,7 @@ class Scores:
 
 def score(lakes: Mapping[str, Lake], labels: Mapping[str, Label] | None) -> dict[str, Scores]:
     """The first lake's views and encoders judge them all. Without labels, every object is scored."""
-    frames = {name: query.connect(lake).execute(_FINISHED).pl() for name, lake in lakes.items()}
+    frames = {name: query.connect(lake).sql(_FINISHED).pl() for name, lake in lakes.items()}
     shared = set.intersection(*(set(frame["object_id"]) for frame in frames.values()))
     shared = shared if labels is None else shared & labels.keys()
     if not shared:

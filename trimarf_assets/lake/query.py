@@ -2,7 +2,10 @@
 
 import glob
 import json
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -13,8 +16,6 @@ from trimarf_assets.lake.schemas import MESH_STAGES, STAGES, TABLES
 from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.lake.table import BOOL, BYTES, FLOAT, INT, TEXT, TIME, Table
 from trimarf_assets.settings import Settings
-
-Connection = duckdb.DuckDBPyConnection
 
 _SQL_TYPES = {
     TEXT: "VARCHAR",
@@ -27,38 +28,87 @@ _SQL_TYPES = {
 }
 
 
+_NAMES = re.compile(r"(?:raw\.)?\w+")
+_STRINGS = re.compile(r"'[^']*'")
+_LISTS_TABLES = re.compile(r"\b(show\b|describe\s*;?\s*$|pragma|information_schema|duckdb_|sqlite_|pg_)")
+
+
+class Connection:
+    """A lake, or some of its partitions, in DuckDB. Each table is read as it was when a query first named it.
+
+    The schema `raw` holds the tables as stored. The plain names leave out failure rows, and rows about a
+    file's former content. Views are made on demand, as making them all takes longer than most queries.
+    """
+
+    def __init__(self, lake: Lake, batches: Collection[str] | None, settings: Settings) -> None:
+        self._lake, self._batches = lake, batches
+        self._unmade: dict[str, Callable[[], str]] = {
+            "raw.recipe": partial(_recipe, settings),
+            "spending": lambda: _values(replies.SPENDING, replies.spending(lake)),
+        }
+        for name in TABLES:
+            self._unmade[f"raw.{name}"] = partial(self._stored, name)
+            self._unmade[name] = partial(_current, name)
+        self._unmade |= {name: model.without_comments for name, model in sql_models.models().items()}
+
+    def sql(self, text: str) -> duckdb.DuckDBPyRelation:
+        return self._prepared(text).sql(text)
+
+    def execute(self, text: str, parameters: Sequence[Any] | None = None) -> duckdb.DuckDBPyConnection:
+        return self._prepared(text).execute(text, parameters)
+
+    def register(self, name: str, rows: Any) -> None:
+        self._db.register(name, rows)
+
+    def _prepared(self, text: str) -> duckdb.DuckDBPyConnection:
+        """Any word that is a view's name counts: making one too many does no harm."""
+        text = text.lower()
+        self._make(
+            list(self._unmade) if _LISTS_TABLES.search(text) else _NAMES.findall(text.replace('"', ""))
+        )
+        return self._db
+
+    def _make(self, names: list[str]) -> None:
+        for name in names:
+            if definition := self._unmade.pop(name, None):
+                select = definition()
+                if not name.startswith("raw."):
+                    self._make(_NAMES.findall(_STRINGS.sub("", select)))
+                self._db.execute(f"CREATE VIEW {name} AS {select}")
+
+    def _stored(self, name: str) -> str:
+        return scan(TABLES[name], self._lake.files(name, self._batches))
+
+    @cached_property
+    def _db(self) -> duckdb.DuckDBPyConnection:
+        db = duckdb.connect(config={"autoinstall_known_extensions": False})
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true")
+        return db.execute("CREATE SCHEMA raw")
+
+
 def connect(
     lake: Lake, batches: Collection[str] | None = None, settings: Settings | None = None
 ) -> Connection:
-    """A snapshot of the lake, or of some of its partitions.
-
-    `settings` asks what would be pending under those in place of the lake's own. The schema `raw` holds
-    the tables as stored. The plain names leave out failure rows, and rows about a file's former content.
-    """
-    settings = settings or lake.settings()
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA raw")
-    for name, table in TABLES.items():
-        db.execute(f"CREATE VIEW raw.{name} AS {scan(table, lake.files(name, batches))}")
-        if name in STAGES:
-            db.execute(
-                f"CREATE VIEW {name} AS SELECT * EXCLUDE (error_kind, error) FROM raw.{name} "
-                "SEMI JOIN raw.objects USING (object_id, content_hash) WHERE error IS NULL"
-            )
-        else:
-            db.execute(f"CREATE VIEW {name} AS FROM raw.{name}")
-    db.execute(f"CREATE VIEW raw.recipe AS {_recipe(settings)}")
-    db.execute(f"CREATE VIEW spending AS {_values(replies.SPENDING, replies.spending(lake))}")
-    for model in sql_models.models().values():
-        db.execute(f"CREATE VIEW {model.name} AS {model.sql}")
-    return db
+    """`settings` asks what would be pending under those in place of the lake's own."""
+    return Connection(lake, batches, settings or lake.settings())
 
 
 def choose(db: Connection, object_ids: Collection[str] | None) -> Connection:
     """Add the view `chosen`, of the ids of those objects or of all."""
     if object_ids is None:
-        return db.execute("CREATE OR REPLACE TEMP VIEW chosen AS SELECT object_id FROM objects")
-    return db.register("chosen", pa.table({"object_id": pa.array(list(object_ids), pa.string())}))
+        db.execute("CREATE OR REPLACE TEMP VIEW chosen AS SELECT object_id FROM objects")
+    else:
+        db.register("chosen", pa.table({"object_id": pa.array(list(object_ids), pa.string())}))
+    return db
+
+
+def _current(name: str) -> str:
+    if name not in STAGES:
+        return f"FROM raw.{name}"
+    return (
+        f"SELECT * EXCLUDE (error_kind, error) FROM raw.{name} "
+        "SEMI JOIN raw.objects USING (object_id, content_hash) WHERE error IS NULL"
+    )
 
 
 def scan(table: Table, files: list[str]) -> str:
@@ -77,7 +127,7 @@ def sql_type(type_: pa.DataType) -> str:
 
 
 def rows(db: Connection, sql: str) -> list[dict]:
-    return db.execute(sql).to_arrow_table().to_pylist()
+    return db.sql(sql).to_arrow_table().to_pylist()
 
 
 def count(db: Connection, relation: str) -> int:

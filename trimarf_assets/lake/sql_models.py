@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from graphlib import TopologicalSorter
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,13 @@ class SqlFile:
     name: str
     layer: str
     sql: str
-    reads: frozenset[str]
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        return _tables_in(self.sql)
+
+    def without_comments(self) -> str:
+        return "\n".join(line for line in self.sql.splitlines() if not line.lstrip().startswith("--"))
 
     @property
     def description(self) -> str:
@@ -31,10 +36,7 @@ class SqlFile:
 
 @cache
 def models() -> dict[str, SqlFile]:
-    """Each model after those that it reads."""
-    found = {file.name: file for layer in ("staging", "marts") for file in _read_folder(SQL_MODELS / layer)}
-    order = TopologicalSorter({name: sorted(file.reads) for name, file in found.items()}).static_order()
-    return {name: found[name] for name in order if name in found}
+    return {file.name: file for layer in ("staging", "marts") for file in _read_folder(SQL_MODELS / layer)}
 
 
 @cache
@@ -45,7 +47,7 @@ def tests() -> dict[str, list[SqlFile]]:
 
 def _read_folder(folder: Path) -> list[SqlFile]:
     texts = {path.stem: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.sql"))}
-    return [SqlFile(name, folder.name, sql, _tables_in(sql)) for name, sql in texts.items()]
+    return [SqlFile(name, folder.name, sql) for name, sql in texts.items()]
 
 
 def _tables_in(sql: str) -> frozenset[str]:

@@ -31,7 +31,7 @@ def draw_sample(variant: Lake, size: int) -> None:
         f"FROM objects ANTI JOIN failures USING (object_id) WHERE NOT missing ORDER BY object_id LIMIT {size}"
     )
     for table, sql in ((SOURCES, "FROM sources"), (OBJECTS, sample)):
-        variant.overwrite(table, db.execute(sql).to_arrow_table(), None, variant.delta(table.name))
+        variant.overwrite(table, db.sql(sql).to_arrow_table(), None, variant.delta(table.name))
 
 
 def drop_variant(variant: Lake) -> None:

@@ -42,7 +42,7 @@ class Change:
         stage = "bandit_selections" if self.settings.fusion.method == "merge" else "candidate_captions"
         sql = f"SELECT object_id FROM pending SEMI JOIN {stage} USING (object_id) WHERE stage = '{stage}'"
         now, then = (
-            query.connect(self._lake, settings=s).execute(sql).pl() for s in (self.before, self.settings)
+            query.connect(self._lake, settings=s).sql(sql).pl() for s in (self.before, self.settings)
         )
         return then.join(now, on="object_id", how="anti").height
 

@@ -17,7 +17,7 @@ _CURRENT_VIEWS = """
 
 
 def duplicates_are_current(lake: Lake) -> bool:
-    return lake.delta(DUPLICATES.name).history(1)[0].get("made_from") == _made_from(lake)
+    return next(iter(lake.delta(DUPLICATES.name).history(1))).get("made_from") == _made_from(lake)
 
 
 @on_conflict
@@ -64,7 +64,7 @@ def _find(lake: Lake) -> Iterator[dict]:
             "object_id",
             [id_ for (id_,) in part.execute("SELECT object_id FROM objects").fetchall() if id_ in number],
         )
-        views = part.execute(f"SELECT object_id, embedding FROM view_embeddings WHERE {chosen}").pl()
+        views = part.sql(f"SELECT object_id, embedding FROM view_embeddings WHERE {chosen}").pl()
         for (object_id,), rows in views.group_by("object_id"):
             vector = look(np.stack(rows["embedding"].to_numpy()))
             looks = np.zeros((len(copies), len(vector)), np.float16) if looks is None else looks

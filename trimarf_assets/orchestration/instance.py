@@ -35,9 +35,7 @@ def lake_instance(lake: Lake) -> Iterator[tuple[dg.DagsterInstance, dict[str, st
     if not (config := home(lake) / "dagster.yaml").exists():
         config.write_bytes((RESOURCES / "deployment" / "dagster.yaml").read_bytes())
     with FileLock(home(lake) / "opening.lock"):  # two processes can't both create its databases
-        instance = dg.DagsterInstance.from_ref(
-            dg.InstanceRef.from_dir(str(home(lake)), overrides=_NO_CAPTURE)
-        )
+        instance = dg.DagsterInstance.local_temp(str(home(lake)), _NO_CAPTURE)  # given a folder, it keeps it
         _fail_killed_runs(instance, processes)
     process = uuid.uuid4().hex
     try:

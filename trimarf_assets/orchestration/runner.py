@@ -68,7 +68,7 @@ class Runner:
 
     def _pending(self, only: Collection[str] | None) -> pl.DataFrame:
         """In order of id, so that each file covers a range of ids and readers can skip the others."""
-        return self._db.execute(f"""
+        return self._db.sql(f"""
             WITH work AS (
                 SELECT
                     object_id,
@@ -102,7 +102,7 @@ class Runner:
             left -= {fingerprint for fingerprint, _ in donors}
             for start in range(0, len(donors), LARGEST_CHUNK):
                 ids = [object_id for _, object_id in donors[start : start + LARGEST_CHUNK]]
-                yield self._db.execute(f"FROM {stored} WHERE {among('object_id', ids)}").pl()
+                yield self._db.sql(f"FROM {stored} WHERE {among('object_id', ids)}").pl()
 
     def _compute(self, ids: list[str]) -> Generator[pl.DataFrame, None, None]:
         if not ids:
@@ -160,4 +160,4 @@ class Runner:
             hint = "hint" if self._settings.uses_hints else "NULL::VARCHAR"
             objects = f"SELECT object_id, content_hash, {hint} AS hint FROM objects WHERE {chosen}"
         queries = {name: f"FROM raw.{name} WHERE {chosen}" for name in self._inputs} | {"objects": objects}
-        return {name: self._db.execute(sql).pl() for name, sql in queries.items()}
+        return {name: self._db.sql(sql).pl() for name, sql in queries.items()}
