@@ -20,8 +20,11 @@ sys.modules.setdefault("open3d.visualization", ModuleType("open3d.visualization"
 import open3d  # noqa: E402
 
 _TEXTURE_SIDE = 1024
-_CANDIDATES = 2
-"""For each point that is kept. Open3D's default of 5 takes eight times as long."""
+_LINEAR = rgba(np.linspace([0] * 4, 1, 256), srgb=True)
+_SCATTERED = 4
+"""Random points for each one that is kept."""
+_CANDIDATES = 1.3
+"""How many of those reach Open3D, whose time grows with the cube of this."""
 
 
 def describe() -> str:
@@ -41,7 +44,7 @@ def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.nd
     surface = Surface([part for part in scene.parts if not (part.material and part.material.single_sided)])
     if surface.size == 0:
         raise BadObject("degenerate", "The model's faces have no area.")
-    wanted = count * _CANDIDATES if surface.corners == 3 else count
+    wanted = count * _SCATTERED if surface.corners == 3 else count
     xyz, rgb = _visible(surface, wanted, random)
     share = len(xyz) / wanted
     if 0 < share < 0.9:  # Cut-outs, such as leaves, hide the rest.
@@ -49,7 +52,11 @@ def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.nd
     if not len(xyz):
         raise BadObject("blank", "The model is wholly transparent.")
     if len(xyz) > count and surface.corners == 3:
-        kept = random.permutation(_eliminate(xyz, count, surface.size * share))
+        area = surface.size * share
+        candidates = _thin(xyz, int(count * _CANDIDATES), area)
+        if len(candidates) <= count:
+            candidates = random.permutation(len(xyz))[: 2 * count]
+        kept = random.permutation(candidates[_eliminate(xyz[candidates], count, area)])
     else:
         kept = np.resize(random.permutation(len(xyz)), count)
     return xyz[kept], (to_srgb(rgb[kept]) * 255).round().astype(np.uint8)
@@ -68,12 +75,11 @@ def _colors(spots: Spots) -> tuple[np.ndarray, np.ndarray]:
     def texels(name: str, default: float) -> np.ndarray:
         texture = material.maps.get(name)
         if texture is None or texture.picture.pixels(_TEXTURE_SIDE) is None:
-            return np.full((len(spots.weights), 4), default)
-        return rgba(texture.sample(spots.blend(part.uvs[texture.uv_set]), _TEXTURE_SIDE) / 255, srgb=True)
+            return np.full((1, 4), default, float)
+        return _LINEAR[texture.sample(spots.blend(part.uvs[texture.uv_set]), _TEXTURE_SIDE), range(4)]
 
     color = texels("color_map", 1) * (*material.color, material.opacity)
-    if part.colors is not None:
-        color *= spots.blend(part.colors)
+    color = color * (np.ones((len(spots.weights), 1)) if part.colors is None else spots.blend(part.colors))
     rgb = np.maximum(color[:, :3], texels("specular_map", 0)[:, :3] - 0.3)
     rgb += texels("emission_map", 1)[:, :3] * material.emission
     # Clear glass is drawn with highlights, and so is sampled. The clear parts of a picture are neither.
@@ -81,6 +87,22 @@ def _colors(spots: Spots) -> tuple[np.ndarray, np.ndarray]:
         material.alpha
     ]
     return rgb, color[:, 3] >= least
+
+
+def _thin(xyz: np.ndarray, count: int, area: float) -> np.ndarray:
+    """(about count,) int: from each cell of a grid, the point nearest its middle."""
+    side = (area / count) ** 0.5
+    # Surfaces close together share cells, and thin ones fill few, so the side takes some tries.
+    for _ in range(8):
+        grid = xyz / max(side, 1e-6)
+        cells = (np.floor(grid).astype(np.int64) + 2**20) @ [1, 2**21, 2**42]
+        ratio = (np.count_nonzero(np.diff(np.sort(cells))) + 1) / count
+        if abs(ratio - 1) < 0.04:
+            break
+        side *= ratio**0.5
+    offsets = grid - np.floor(grid) - 0.5
+    order = np.argsort(np.einsum("ij,ij->i", offsets, offsets))
+    return order[np.unique(cells[order], return_index=True)[1]]
 
 
 def _eliminate(xyz: np.ndarray, count: int, area: float) -> np.ndarray:

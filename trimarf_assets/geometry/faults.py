@@ -19,5 +19,9 @@ def check_size(size: int, limits: Limits) -> None:
         raise past_limit(f"The model takes {size / 2**20:,.1f} MB", "file_mb", limits)
 
 
+def out_of_memory(limits: Limits) -> BadObject:
+    return past_limit("The model needs more memory, in GB", "memory_gb", limits)
+
+
 def cut_short(detail: str) -> BadObject:
     return BadObject("truncated", f"The file is cut short: {detail}. Copy or download it again.")

@@ -116,7 +116,7 @@ def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
     names, packed = [], False
     wanted = (*IMAGES, ".blend") if extension(path) == ".blend" else IMAGES
     with store.open(path) as file:
-        for block in _blocks(_unpacked(file), store):
+        for block in _blocks(unpacked(file), store):
             packed = packed or any(mark in block for mark in (b"\x89PNG\r\n", b"JFIF\0", b"Content: ,"))
             for match in _IMAGE_ENDING.finditer(block):
                 before = block[max(match.start() - 1024, 0) : match.end()]
@@ -129,7 +129,7 @@ def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
     return [name for name in names if extension(name) in wanted], not packed
 
 
-def _unpacked(file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
+def unpacked(file: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
     start = file.read(4)
     file.seek(0)
     if start == b"\x28\xb5\x2f\xfd":

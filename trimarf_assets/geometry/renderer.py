@@ -30,6 +30,7 @@ _SHADERS = Path(__file__).with_name("shaders")
 _MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}
 _WRAPS = {"repeat": GL.GL_REPEAT, "clamp": GL.GL_CLAMP_TO_EDGE, "mirror": GL.GL_MIRRORED_REPEAT}
 _SOLID = 0.96
+_IN_PLACE = np.eye(4)
 
 
 class Studio:
@@ -186,6 +187,8 @@ class _Renderer(pyrender.Renderer):
         self._configure_forward_pass_viewport(flags)
         GL.glClearColor(*scene.bg_color)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
+        widest = GL.glGetFloatv(GL.GL_ALIASED_LINE_WIDTH_RANGE)[1] if sys.platform == "linux" else 1
+        GL.glLineWidth(float(np.clip(self.viewport_width / 200, 1, widest)))
         view, projection = self._get_camera_matrices(scene)
         # In the order of their making, so that coincident faces resolve alike in every run.
         nodes = sorted(scene.mesh_nodes, key=lambda node: int(node.mesh.name))
@@ -210,8 +213,7 @@ class _Renderer(pyrender.Renderer):
             for name, texture in primitive.maps.items():
                 self._bind_texture(texture, name, program)
             GL.glDepthMask(solid)
-            for pose in _strokes(primitive):
-                self._bind_and_draw_primitive(primitive, pose, program, flags)
+            self._bind_and_draw_primitive(primitive, _IN_PLACE, program, flags)
             self._reset_active_textures()
         return self._read_color()
 
@@ -224,7 +226,3 @@ class _Renderer(pyrender.Renderer):
         GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb)
         data = GL.glReadPixels(*box, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
         return np.frombuffer(data, np.uint8).reshape(box[3], box[2], 4)[::-1]
-
-
-def _strokes(primitive):
-    return [np.eye(4)]

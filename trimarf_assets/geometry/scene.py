@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from trimarf_assets.geometry.textures import Texture
+from trimarf_assets.geometry.textures import Cutout, Texture
 from trimarf_assets.settings.geometry import Axis
 
 
@@ -36,6 +36,14 @@ class Material:
     @property
     def maps(self) -> dict[str, Texture]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Texture)}
+
+    def masked(self, mask: Texture | None) -> Self:
+        """With its opacity from a map of its own."""
+        if mask is None:
+            return self
+        cutout = Cutout(self.color_map.picture if self.color_map else None, mask.picture)
+        alpha = "blend" if self.alpha == "opaque" else self.alpha
+        return replace(self, color_map=replace(self.color_map or mask, picture=cutout), alpha=alpha)
 
     @property
     def see_through(self) -> bool:

@@ -17,7 +17,7 @@ from pebble import ProcessExpired, ProcessPool
 
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry import worker_process
-from trimarf_assets.geometry.faults import past_limit
+from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, Views
 
@@ -107,7 +107,7 @@ class MeshWorkers:
         except (ProcessExpired, MemoryError) as error:
             if isinstance(error, ProcessExpired) and error.exitcode != worker_process.OUT_OF_MEMORY:
                 raise
-            return past_limit("The model needs too many GB of memory", "memory_gb", self._limits)
+            return out_of_memory(self._limits)
 
     def _schedule(self, stage: str, seconds: float, function: Callable[..., Any], *args: Any) -> Future[Any]:
         with self._lock:

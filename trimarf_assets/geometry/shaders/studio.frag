@@ -33,7 +33,7 @@ MAP(specular_map, specular_map_u, specular_map_v, specular_map_at)
 
 out vec4 pixel;
 
-const vec3 KEY = vec3(-0.42, 0.64, 0.643);
+const vec3 KEY = vec3(-0.5, 0.5, 0.707);
 const vec3 FILL = vec3(0.76, -0.05, 0.648);
 
 // Polynomial and square-root fits of the sRGB curves: pow() is slow on a software driver.
@@ -51,7 +51,7 @@ float surround(vec3 r, float roughness) {
     float blur = 0.12 + roughness;
     float sky = smoothstep(-blur, blur, r.y + 0.25);
     float softbox = smoothstep(0.75 - blur, 1.0, dot(r, KEY)) + 0.6 * smoothstep(0.85 - blur, 1.0, dot(r, FILL));
-    return 0.2 + 0.4 * sky + 0.45 * softbox;
+    return 0.2 + 0.5 * sky + 0.5 * softbox;
 }
 
 void main() {
@@ -112,7 +112,7 @@ void main() {
     float facing = clamp(dot(n, eye), 0.0, 1.0);
     float edge = (1.0 - facing) * (1.0 - facing);
     float key = max(dot(n, KEY), 0.0);
-    float light = (0.2 + 0.07 * n.y) * open + 0.62 * key + 0.26 * max(dot(n, FILL), 0.0) + 0.08 * facing;
+    float light = (0.22 + 0.1 * n.y) * open + 0.7 * key + 0.22 * max(dot(n, FILL), 0.0) + 0.1 * facing;
     light = mix(light * (0.5 + 0.5 * open), 1.0, finish.w);
 
     float width = max(roughness * roughness, 0.05);
@@ -121,8 +121,8 @@ void main() {
     float mirrored = surround(2.0 * facing * n - eye, roughness) * open;
     float highlight = min(0.15 * lobe * lobe * key, 12.0);
     // This sheen is all that shows the shape of a black object.
-    float sheen = (0.03 + 0.25 * edge * edge * (1.0 - roughness)) * (1.0 - finish.w);
-    float gloss = sheen * (0.6 * mirrored + highlight);
+    float sheen = (0.035 + 0.25 * edge * edge * (1.0 - roughness)) * (1.0 - finish.w);
+    float gloss = sheen * (0.3 * mirrored + 0.35 * key + highlight);
     vec3 metal = color.rgb * (mix(mirrored, light, 0.25 + 0.6 * roughness) + min(0.25 * highlight, 0.6));
     vec3 shade = mix(color.rgb * light, metal, metallic) + gloss + glow;
 

@@ -1,0 +1,172 @@
+"""FBX, through ufbx, which also reads OBJ for us."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import ufbx
+
+from trimarf_assets.geometry.color import factor, rgba
+from trimarf_assets.geometry.faults import check_triangles, cut_short
+from trimarf_assets.geometry.loaders.bundle import Bundle
+from trimarf_assets.geometry.loaders.polygons import from_polygons
+from trimarf_assets.geometry.scene import Material, Model, Part
+from trimarf_assets.geometry.textures import Picture, Texture, from_bottom_left
+from trimarf_assets.settings.geometry import Axis
+
+_AXES: tuple[Axis, ...] = ("x", "-x", "y", "-y", "z", "-z")
+
+
+def load(bundle: Bundle) -> Model:
+    options = {"evaluate_skinning": True, "use_blender_pbr_material": True}
+    with opened(bundle.data, ufbx.FileFormat.FBX, **options) as scene:
+        pictures: dict[str, Picture] = {}
+
+        def picture(texture: Any) -> Picture:
+            name = texture.relative_filename or texture.filename or texture.name
+            if content := texture.content:
+                return pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
+            return bundle.picture(name, texture.absolute_filename)
+
+        srgb = "Blender" not in scene.metadata.creator
+        materials = [material(entry, picture, srgb) for entry in elements(scene.materials)]
+        axis = int(scene.settings.axes.up)
+        return Model(
+            parts(scene, materials, bundle),
+            up=_AXES[axis] if axis < len(_AXES) else None,
+            animated=any(len(curve.keyframes) > 1 for curve in elements(scene.anim_curves)),
+        )
+
+
+@contextmanager
+def opened(data: bytes, file_format: Any, **options: Any) -> Iterator[Any]:
+    try:
+        scene = ufbx.load_memory(data, file_format=file_format, **options)
+    except ufbx.TruncatedFileError as error:
+        raise cut_short("it stops inside a record") from error
+    with scene:
+        yield scene
+
+
+def elements(items: Any) -> Iterator[Any]:
+    """A list of a scene's elements. ufbx 0.0.5 hands them out one reference short, and would then crash."""
+    for index in range(len(items)):
+        item = items[index]
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(item))
+        yield item
+
+
+def parts(scene: Any, materials: list[Material | None], bundle: Bundle) -> list[Part]:
+    check_triangles(
+        sum(mesh.num_triangles * len(mesh.instances) for mesh in elements(scene.meshes)), bundle.limits
+    )
+    found = []
+    for mesh in elements(scene.meshes):
+        by_materials: dict[tuple[int, ...], list[Part]] = {}
+        for node in elements(mesh.instances):
+            if (names := _names(node)) is None or not mesh.num_faces:
+                continue
+            slots = tuple(entry.typed_id for entry in elements(node.materials))
+            if slots not in by_materials:
+                by_materials[slots] = _mesh(mesh, [materials[slot] for slot in slots])
+            pose = np.eye(4)
+            if mesh.skinned_is_local:
+                pose[:3] = np.array(node.geometry_to_world).T
+            found += [replace(part, poses=pose[None], names=names) for part in by_materials[slots]]
+    return found
+
+
+def _names(node: Any) -> tuple[str, ...] | None:
+    """Of the node and those above it. None if it is hidden, or a lower level of a LOD group."""
+    if not node.visible:
+        return None
+    names = []
+    while (parent := node.parent) is not None:
+        if (
+            parent.attrib_type == ufbx.ElementType.LOD_GROUP
+            and next(elements(parent.children)).typed_id != node.typed_id
+        ):
+            return None
+        names.append(node.name)
+        node = parent
+    return tuple(names)
+
+
+def _rows(values: Any, width: int) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(values), float, len(values) * width).reshape(-1, width)
+
+
+def _indices(values: Any) -> np.ndarray:
+    return np.fromiter(values, np.int64, len(values))
+
+
+def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
+    def at_corners(attribute: Any, width: int) -> np.ndarray | None:
+        if not attribute.exists or not len(attribute.values):
+            return None
+        return (
+            _rows(attribute.values, width)
+            .astype(np.float32)
+            .take(_indices(attribute.indices), 0, mode="clip")
+        )
+
+    if mesh.num_triangles == mesh.num_faces and mesh.max_face_triangles == 1:
+        counts = np.full(mesh.num_faces, 3)
+    else:
+        counts = np.fromiter((face.num_indices for face in mesh.faces), int)
+    colors = at_corners(mesh.vertex_color, 4)
+    # Beside a texture, an FBX file's vertex colours are data for a game's shader.
+    textured = any(entry and entry.color_map for entry in materials)
+    return from_polygons(
+        _rows(mesh.skinned_position.values, 3),
+        counts,
+        _indices(mesh.vertex_indices),
+        normals=at_corners(mesh.skinned_normal, 3) if mesh.vertex_normal.exists else None,
+        uv=at_corners(mesh.vertex_uv, 2),
+        colors=None
+        if colors is None or textured
+        else rgba(colors[:, :3] / (255 if colors.max() > 2 else 1), srgb=True),
+        materials=materials,
+        chosen=_indices(mesh.face_material) if len(materials) > 1 else None,
+    )
+
+
+def material(entry: Any, picture: Callable[[Any], Picture], srgb: bool) -> Material | None:
+    """`picture` finds a ufbx texture's image. `srgb` says how the exporter wrote its colours."""
+
+    def texture(*slots: Any) -> Texture | None:
+        use = next((slot.texture for slot in slots if slot.texture is not None), None)
+        if use is None or not len(use.file_textures):
+            return None
+        use = next(elements(use.file_textures))
+        matrix = np.array(use.texture_to_uv).T[:2, [0, 1, 3]]
+        return Texture(picture(use), transform=from_bottom_left(matrix))
+
+    def value(slot: Any, default: float) -> float:
+        return slot.value_vec4[0] if slot.has_value else default
+
+    pbr, classic = entry.pbr, entry.fbx
+    color_map = texture(pbr.base_color, classic.diffuse_color)
+    mask = texture(pbr.opacity, classic.transparency_color, classic.transparency_factor)
+    if not (pbr.base_color.has_value or color_map):
+        return None
+    clear = value(classic.transparency_factor, 0) * value(classic.transparency_color, 1)
+    # Exporters disagree on which way transparency runs, so none at all means the opposite.
+    opacity = value(pbr.opacity, 1 - clear) or 1.0
+    emission_map = texture(pbr.emission_color)
+    glow = np.array(factor(pbr.emission_color.value_vec4, srgb)) * min(value(pbr.emission_factor, 1), 1)
+    return Material(
+        color=(1, 1, 1) if color_map else factor(pbr.base_color.value_vec4, srgb),
+        opacity=opacity,
+        metallic=0 if pbr.metalness.texture is not None else value(pbr.metalness, 0),
+        roughness=max(value(pbr.roughness, 0.6), 0.3),
+        emission=(1, 1, 1) if emission_map else (0, 0, 0) if color_map else tuple(glow.tolist()),
+        color_map=color_map,
+        normal_map=texture(pbr.normal_map),
+        emission_map=emission_map,
+        alpha="blend" if opacity < 1 else "opaque",
+    ).masked(mask)

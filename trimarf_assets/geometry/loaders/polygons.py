@@ -1,0 +1,101 @@
+"""From polygons with values at their corners, as most formats store them, to parts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import mapbox_earcut
+import numpy as np
+
+from trimarf_assets.errors import BadObject
+from trimarf_assets.geometry.scene import Material, Part
+from trimarf_assets.geometry.textures import flip_v
+
+
+def from_polygons(
+    positions: np.ndarray,
+    counts: np.ndarray,
+    corners: np.ndarray,
+    *,
+    normals: np.ndarray | None = None,
+    uv: np.ndarray | None = None,
+    colors: np.ndarray | None = None,
+    materials: Sequence[Material | None] = (),
+    chosen: np.ndarray | None = None,
+) -> list[Part]:
+    """One part for each material and kind of element.
+
+    positions: (n, 3). counts: (f,) corners of each polygon, 2 for a line and 1 for a point.
+    corners: (c,) the vertex of each. normals, uv (from the bottom left) and colors: (c, 3), (c, 2) and (c, 4).
+    chosen: (f,) each polygon's place in `materials`.
+    """
+    if counts.sum() != len(corners) or (
+        len(corners) and not 0 <= corners.min() <= corners.max() < len(positions)
+    ):
+        raise BadObject("corrupt", "The model's faces name vertices that it does not have.")
+    vertex_of, sources = _weld(corners, len(positions), [v for v in (normals, uv, colors) if v is not None])
+    whole = Part(
+        positions[corners[sources]],
+        np.empty((0, 3), int),
+        normals=None if normals is None else normals[sources],
+        uvs={} if uv is None else {0: flip_v(uv[sources])},
+        colors=None if colors is None else colors[sources],
+    )
+    starts = np.cumsum(counts) - counts
+    kinds = [_triangles(positions, counts, starts, corners)]
+    kinds += [(starts[counts == k, None] + np.arange(k), np.flatnonzero(counts == k)) for k in (2, 1)]
+    parts = []
+    for elements, polygons in kinds:
+        slots = np.zeros(len(polygons), int) if chosen is None else chosen[polygons]
+        part = replace(whole, indices=vertex_of[elements])
+        for slot in np.unique(slots):
+            material = materials[slot] if 0 <= slot < len(materials) else None
+            parts.append(replace(part.keep(slots == slot), material=material))
+    return parts
+
+
+def as_points(positions: np.ndarray, colors: np.ndarray | None = None) -> Part:
+    return Part(positions, np.arange(len(positions))[:, None], colors=colors)
+
+
+def _weld(corners: np.ndarray, count: int, values: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Corners of one vertex share it if they agree with the first. Gives (c,) new vertices, and a corner of each."""
+    own = np.arange(len(corners))
+    first = np.empty(count, int)
+    first[corners[::-1]] = own[::-1]
+    source = first[corners]
+    for value in values:
+        source = np.where((value == value[source]).all(1), source, own)
+    stays = source == own
+    return (np.cumsum(stays) - 1)[source], own[stays]
+
+
+def _triangles(
+    positions: np.ndarray, counts: np.ndarray, starts: np.ndarray, corners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(t, 3) corners, and the (t,) polygons that they come from."""
+    triangles, polygons = [np.empty((0, 3), int)], [np.empty(0, int)]
+    for sides in np.unique(counts[counts >= 3]):
+        group = np.flatnonzero(counts == sides)
+        rings = starts[group, None] + np.arange(sides)
+        if sides > 3:
+            points = positions[corners[rings]].astype(float)
+            points -= points[:, :1].copy()
+            fan = np.cross(points[:, 1:-1], points[:, 2:])
+            normals = fan.sum(1)
+            # A fan from the first corner is right unless one of its triangles folds back.
+            folds = (np.einsum("fki,fi->fk", fan, normals) < 0).any(1)
+            if sides == 4:
+                rings[folds] = np.roll(rings[folds], 1, axis=1)
+            else:
+                for index in np.flatnonzero(folds):
+                    triangles.append(rings[index][_ears(points[index], normals[index])])
+                    polygons.append(np.full(len(triangles[-1]), group[index]))
+                rings, group = rings[~folds], group[~folds]
+        triangles.append(rings[:, [(0, k, k + 1) for k in range(1, sides - 1)]].reshape(-1, 3))
+        polygons.append(group.repeat(sides - 2))
+    return np.concatenate(triangles), np.concatenate(polygons)
+
+
+def _ears(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    flat = np.ascontiguousarray(np.delete(points, np.abs(normal).argmax(), axis=1))
+    return mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3)
