@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimarf_assets.geometry.scene import Scene, bounds, thinned
+from trimarf_assets.geometry.scene import Scene, details, thinned
 from trimarf_assets.geometry.surface import Surface
 
 _ANGLES = {  # Degrees round from the front, and up from level.
@@ -35,6 +35,7 @@ VIEW_SETS = {
 _FIELD = math.radians(30)
 _ROOM_FIELD = math.radians(80)
 _FILL = 0.92
+_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -87,31 +88,37 @@ def _framing(name: str, points: np.ndarray) -> Camera:
 
 
 def _inside(scene: Scene) -> list[Camera]:
-    """From free places in a room, each looking across it from one quarter."""
-    random = np.random.default_rng(0)
-    spots = list(Surface(scene.parts).scatter(8000, random))
-    points = np.concatenate([s.blend(s.part.positions) for s in spots]) if spots else bounds(scene.parts)
+    """For each view, the best of some places in the room that look roughly its way."""
+    furniture, surface = details(scene.parts, 600), Surface(scene.parts)
+    points = surface.points(6000) if surface.size else furniture
     low, high = np.quantile(points, [0.02, 0.98], axis=0)
-    middle, size = (low + high) / 2, high - low
-    found = []
+    random, found = np.random.default_rng(0), []
     for name in VIEW_SETS["scene"]:
         side = np.sign(_turn(*_ANGLES[name])[:, 2])
-        offsets = random.uniform((0.12, 0.0, 0.12), (0.4, 0.2, 0.4), (48, 3))
-        places = middle + offsets * size * side
-        turns = [_turn(math.degrees(math.atan2(*(place - middle)[::2])), 15) for place in places]
-        best = int(np.argmax([_openness((points - p) @ t) for p, t in zip(places, turns, strict=True)]))
+        places = (low + high) / 2 + random.uniform(-0.1, (0.42, 0.2, 0.42), (80, 3)) * (high - low) * side
+        turns = [
+            _turn(*angles) for angles in random.uniform((-25, 10), (25, 30), (80, 2)) + (_ANGLES[name][0], 0)
+        ]
+        merits = [_merit((points - p) @ t, (furniture - p) @ t) for p, t in zip(places, turns, strict=True)]
+        best = int(np.argmax(merits))
         found.append(Camera(name, _pose(turns[best], places[best]), _ROOM_FIELD, 0.005, 2.1))
     return found
 
 
-def _openness(points: np.ndarray) -> float:
-    """How far a camera sees in all parts of its picture, given (n, 3) surface points in its own frame."""
-    cells = 6
-    ahead = points[points[:, 2] < 0]
-    grid = np.floor((ahead[:, :2] / -ahead[:, 2:] / math.tan(_ROOM_FIELD / 2) + 1) * cells / 2)
-    inside = ((grid >= 0) & (grid < cells)).all(1)
-    nearest = np.full((cells, cells), np.inf)
-    np.minimum.at(nearest, tuple(grid[inside].astype(int).T), -ahead[inside, 2])
+def _merit(points: np.ndarray, furniture: np.ndarray) -> float:
+    """How far a camera sees, and how much of the furniture. Both are (n, 3), in the camera's own frame."""
+    nearest = np.full(_CELLS**2, np.inf)
+    np.minimum.at(nearest, *_in_view(points))
+    cells, depths = _in_view(furniture)
+    seen = np.count_nonzero(depths < 1.5 * nearest[cells]) / len(furniture)
     # Close to a wall, a camera may be on either side of it.
-    clearance = np.linalg.norm(points, axis=1).min()
-    return float(np.sqrt(np.where(np.isinf(nearest), 0, nearest)).mean() * min(clearance, 0.08))
+    clearance = min(np.linalg.norm(points, axis=1).min(), 0.1)
+    return float(np.sqrt(np.where(np.isinf(nearest), 0, nearest)).mean() * clearance * (seen + 0.05) ** 0.5)
+
+
+def _in_view(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cell of the picture that each point in view falls in, and its depth."""
+    ahead = points[points[:, 2] < 0]
+    grid = np.floor((ahead[:, :2] / -ahead[:, 2:] / math.tan(_ROOM_FIELD / 2) + 1) * _CELLS / 2)
+    inside = ((grid >= 0) & (grid < _CELLS)).all(1)
+    return grid[inside].astype(int) @ (_CELLS, 1), -ahead[inside, 2]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimarf_assets.geometry.scene import Part, bounds, thinned
+from trimarf_assets.geometry.scene import Part, bounds, details
 
 _SAMPLE = 4000
 _FAR = 5
@@ -13,7 +13,7 @@ _GROUND_WIDTH = 2.5
 
 def without_strays(parts: list[Part]) -> list[Part] | None:
     """Without specks and spikes far from the rest, or None if there are none."""
-    corners = _corners(parts)
+    corners = details(parts, _SAMPLE)
     centre = np.median(corners, axis=0)
     reach = _FAR * np.quantile(np.linalg.norm(corners - centre, axis=1), 0.9, method="lower")
     if reach == 0 or np.abs(bounds(parts) - centre).max() <= reach:
@@ -36,7 +36,7 @@ def without_ground(parts: list[Part]) -> list[Part] | None:
     span = (high - low)[::2]
     faces = sum(len(part.indices) for part in parts)
     if faces > _SAMPLE:  # Most corners then belong to the object, which settles it without a full pass.
-        inner = np.quantile(_corners(parts)[:, ::2], [0.2, 0.8], axis=0)
+        inner = np.quantile(details(parts, _SAMPLE)[:, ::2], [0.2, 0.8], axis=0)
         if (np.ptp(inner, axis=0) * _GROUND_WIDTH > span).any():
             return None
     # A floor reaches the edge of the whole, and the object does not.
@@ -63,13 +63,6 @@ def without_ground(parts: list[Part]) -> list[Part] | None:
     ground = [f & out[part.indices].any(1) for part, f, out in zip(parts, flat, beyond, strict=True)]
     # A base with as much detail as what stands on it is part of the object.
     return _without(parts, ground) if np.concatenate(ground).sum() <= max(12, faces / 5) else None
-
-
-def _corners(parts: list[Part]) -> np.ndarray:
-    """(n, 3): corners of elements from all over the parts, so that detail counts and area does not."""
-    total = sum(len(part.indices) for part in parts)
-    chosen = [thinned(part.indices, _SAMPLE * len(part.indices) // total + 1) for part in parts]
-    return np.concatenate([part.positions[rows.ravel()] for part, rows in zip(parts, chosen, strict=True)])
 
 
 def _without(parts: list[Part], unwanted: list[np.ndarray]) -> list[Part]:

@@ -187,12 +187,13 @@ class _Renderer(pyrender.Renderer):
         self._configure_forward_pass_viewport(flags)
         GL.glClearColor(*scene.bg_color)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
-        widest = GL.glGetFloatv(GL.GL_ALIASED_LINE_WIDTH_RANGE)[1] if sys.platform == "linux" else 1
-        GL.glLineWidth(float(np.clip(self.viewport_width / 200, 1, widest)))
         view, projection = self._get_camera_matrices(scene)
         # In the order of their making, so that coincident faces resolve alike in every run.
         nodes = sorted(scene.mesh_nodes, key=lambda node: int(node.mesh.name))
         primitives = [node.mesh.primitives[0] for node in nodes]
+        # Lines alone are drawn bold, where the driver can. Beside faces they are edges, and must not hide them.
+        bold = sys.platform == "linux" and all(p.mode != GL.GL_TRIANGLES for p in primitives)
+        GL.glLineWidth(max(self.viewport_width / 200, 1) if bold else 1)
         clear = sorted((p for p in primitives if p.see_through), key=lambda p: view[2, :3] @ p.middle)
         for primitive, solid in [
             *((p, True) for p in primitives if p.has_solid),

@@ -145,3 +145,10 @@ def bounds(parts: Sequence[Part]) -> np.ndarray:
 def thinned(array: np.ndarray, count: int) -> np.ndarray:
     """About `count` rows, from all over the array."""
     return array[:: len(array) // count | 1]
+
+
+def details(parts: Sequence[Part], count: int) -> np.ndarray:
+    """(n, 3): the corners of about `count` elements, which lie where the detail is rather than the area."""
+    total = sum(len(part.indices) for part in parts)
+    chosen = [thinned(part.indices, count * len(part.indices) // total + 1) for part in parts]
+    return np.concatenate([part.positions[rows.ravel()] for part, rows in zip(parts, chosen, strict=True)])

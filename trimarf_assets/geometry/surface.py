@@ -45,3 +45,8 @@ class Surface:
                 elements = np.searchsorted(sums, places[first:last] - start).clip(max=len(sums) - 1)
                 yield Spots(part, part.indices[elements], random.dirichlet([1] * self.corners, len(elements)))
             start += sums[-1]
+
+    def points(self, count: int) -> np.ndarray:
+        """(count, 3) float, the same for the same surface."""
+        spots = self.scatter(count, np.random.default_rng(0))
+        return np.concatenate([some.blend(some.part.positions) for some in spots])
