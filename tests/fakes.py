@@ -14,12 +14,14 @@ import numpy as np
 from PIL import Image
 
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
-from trimarf_assets.agents.wording import content_words, words
+from trimarf_assets.agents.wording import content_words, singular, words
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
 
 THINGS = {"red": "barrel", "green": "tree", "blue": "vase", "yellow": "banana", "gray": "statue"}
 THRESHOLD = 0.2
+# These words share their places in an embedding with no other.
+_PLACES = {singular(word): place for place, word in enumerate([*THINGS, *THINGS.values()])}
 
 
 def color_of(rgb: np.ndarray) -> str:
@@ -78,7 +80,7 @@ class FakeEncoder:
         rows = np.zeros((len(texts), 512), np.float32)
         for row, text in zip(rows, texts, strict=True):
             for word in content_words(" ".join(COLOR_WORDS.get(word, word) for word in words(text))):
-                row[zlib.crc32(word.encode()) % 511] = 1
+                row[_PLACES.get(word, len(_PLACES) + zlib.crc32(word.encode()) % 500)] = 1
             row[-1] = 0.1
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 

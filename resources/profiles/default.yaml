@@ -3,10 +3,16 @@ views:
   set: oblique4
 naming:
   turn: {prompt: "@../prompts/name.txt", opening: "It is a", max_tokens: 8}
+  vocabulary: "@../words/vocabulary.txt"
 dialogue:
   turns:
-    - {prompt: "@../prompts/describe.txt", max_tokens: 48}
-  views: 1
+    - prompt: "@../prompts/describe.txt"
+      colorless_prompt: "@../prompts/describe_colorless.txt"
+      opening: "{a_name} with"
+      max_tokens: 40
+  views: 2
+  samples: 4
+  temperature: 0.6
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}
 review:

@@ -21,7 +21,8 @@ SPECIAL = [
 ]
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{% for part in m.content %}"
-    "{% if part.type == 'image' %}<|vision_start|><|image_pad|><|vision_end|>{% else %}{{ part.text }}{% endif %}"
+    "{% if part.type == 'image' %}<|vision_start|><|image_pad|><|vision_end|>"
+    "{% else %}{{ part.text }}{% endif %}"
     "{% endfor %}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 DECODER = {
@@ -62,7 +63,7 @@ def _save(folder: Path, model_class: type, config: tf.PreTrainedConfig, processo
     torch.manual_seed(0)
     model = model_class(config)
     # Many tokens end an answer, so that a batch's answers end at different times. None may be an image's.
-    ends = [*range(0, 256, 12), *range(256, 256 + len(SPECIAL))]
+    ends = [*range(0, 64, 3), *range(256, 256 + len(SPECIAL))]
     model.generation_config = tf.GenerationConfig(
         eos_token_id=ends, pad_token_id=0, do_sample=True, top_k=1, repetition_penalty=1.05
     )
@@ -118,3 +119,10 @@ def clip(folder: Path) -> Path:
     save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
     return folder
+
+
+def roberta(folder: Path) -> Path:
+    config = tf.RobertaConfig(
+        vocab_size=300, hidden_size=32, intermediate_size=48, num_hidden_layers=1, num_attention_heads=2
+    )
+    return _save(folder, tf.RobertaModel, config, _tokenizer())

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from transformers import AutoProcessor, GenerationConfig
+from transformers import AutoModelForImageTextToText, AutoProcessor, GenerationConfig
 
 from tests.models import checkpoints
 from tests.models.checkpoints import noise, png
@@ -40,7 +40,11 @@ def qwen(tmp_path_factory):
     return checkpoints.qwen(tmp_path_factory.mktemp("qwen"))
 
 
-def plain_greedy(vlm, processor, chat):
+def plain_model(folder):
+    return AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+
+
+def plain_greedy(model, processor, chat):
     """The text and log-probabilities that `generate` gives, with none of our code."""
     messages = [
         {"role": ("user", "assistant")[index % 2], "content": [{"type": "text", "text": text}]}
@@ -49,9 +53,9 @@ def plain_greedy(vlm, processor, chat):
     messages[0]["content"][:0] = [{"type": "image"}] * len(chat.images)
     text = processor.apply_chat_template(messages, add_generation_prompt=True)
     inputs = processor(text=text, images=[open_image(i) for i in chat.images] or None, return_tensors="pt")
-    ends = vlm.model.generation_config.eos_token_id
-    vlm.model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=0)
-    output = vlm.model.generate(
+    ends = model.generation_config.eos_token_id
+    model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=0)
+    output = model.generate(
         **inputs, max_new_tokens=chat.max_tokens, output_logits=True, return_dict_in_generate=True
     )
     tokens = [
@@ -90,7 +94,8 @@ def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
 
     # The processor would otherwise scale the picture up to 2048 pixels and down again.
     processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False, size={"longest_edge": 512})
-    text, logprobs = plain_greedy(vlm, processor, second)
+    del vlm
+    text, logprobs = plain_greedy(plain_model(folder), processor, second)
     assert ours.text == text
     assert ours.logprobs == pytest.approx(logprobs, abs=1e-3)
 
@@ -101,7 +106,7 @@ def test_other_families_match_generate(family, tmp_path):
     chats = [replace(chat, samples=1, temperature=0, opening="") for chat in CHATS]
     compared = 0
     for chat, reply in zip(chats, vlm.reply(chats), strict=True):
-        text, logprobs = plain_greedy(vlm, AutoProcessor.from_pretrained(tmp_path), chat)
+        text, logprobs = plain_greedy(plain_model(tmp_path), AutoProcessor.from_pretrained(tmp_path), chat)
         assert [sample.text for sample in reply.samples] == ([text] if logprobs else [])
         assert [p for sample in reply.samples for p in sample.logprobs] == pytest.approx(logprobs, abs=1e-3)
         compared += len(logprobs)
@@ -110,7 +115,7 @@ def test_other_families_match_generate(family, tmp_path):
 
 def test_shared_prefixes_and_batch_mates_change_no_sample(qwen):
     tuned, plain = local.LocalVlm(qwen), local.LocalVlm(qwen)
-    plain.decoder = GeneratingDecoder(plain.model, AutoProcessor.from_pretrained(qwen))
+    plain.decoder = GeneratingDecoder(plain_model(qwen), AutoProcessor.from_pretrained(qwen))
     replies = tuned.reply(CHATS)
     assert_same(replies, plain.reply(CHATS))
     assert len({sample.text for sample in replies[0].samples}) > 1, "the checkpoint's top_k = 1 is ignored"

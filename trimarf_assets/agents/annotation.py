@@ -9,7 +9,7 @@ import polars as pl
 from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
 from trimarf_assets.agents.dialogue import Interview, hold
 from trimarf_assets.agents.names import name_in, name_in_hint
-from trimarf_assets.agents.naming import Namer, Verdict
+from trimarf_assets.agents.naming import Namer, Verdict, typical_first
 from trimarf_assets.errors import BadObject
 from trimarf_assets.lake.method_tables import CANDIDATE_CAPTIONS, VIEW_EMBEDDINGS
 from trimarf_assets.models.vlm import Usage
@@ -54,9 +54,10 @@ class _Case:
 
 def candidate_captions(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
     """Every dialogue about each object: first for its name, where the recipe asks, then for descriptions."""
-    namer = Namer(settings.naming.vocabulary if settings.naming.enabled else "", models)
-    cases = {s: _Case(s, namer.rank_views(s.view_embeddings())) for s in subjects(batch)}
-    if settings.naming.enabled:
+    namer = Namer(settings.naming, models.image_text) if settings.naming.enabled else None
+    rank = namer.rank_views if namer else typical_first
+    cases = {subject: _Case(subject, rank(subject.view_embeddings())) for subject in subjects(batch)}
+    if namer:
         _name(list(cases.values()), namer, settings.naming, models)
     dialogue = settings.dialogue
     count = dialogue.views or max((len(case.views) for case in cases.values()), default=1)
@@ -77,8 +78,9 @@ def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) 
         for case in cases:
             answers = [dialogue[-1] for interview in case.answers("name") for dialogue in interview.dialogues]
             votes = [name for answer in answers if (name := name_in(answer.text, answer.cut_off))]
-            hint = name_in_hint(case.subject.hint) if naming.hints and case.subject.hint else None
-            case.verdict = namer.settle(case.subject.view_embeddings(), votes, hint)
+            subject = case.subject
+            hint = name_in_hint(subject.hint) if naming.hints and subject.hint else None
+            case.verdict = namer.settle(subject.view_embeddings(), votes, hint, subject.has_own_colors)
         cases = [
             case for case in cases if not case.verdict or case.verdict.certainty < naming.enough_certainty
         ]

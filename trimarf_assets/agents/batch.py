@@ -50,6 +50,11 @@ class Subject:
         digest = hashlib.sha256(repr((self.content_hash, *purpose)).encode()).digest()
         return int.from_bytes(digest[:4]) >> 2
 
+    @property
+    def has_own_colors(self) -> bool:
+        """False where some or all of what the views show is our grey."""
+        return all(row["has_color"] and not row["missing_textures"] for row in self.rows("renders"))
+
     def view_embeddings(self) -> dict[str, np.ndarray]:
         return {row["view"]: np.array(row["embedding"], np.float32) for row in self.rows("view_embeddings")}
 

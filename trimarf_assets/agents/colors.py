@@ -1,7 +1,12 @@
 """Colour words, and how much of a point cloud each is true of."""
 
+from collections.abc import Mapping
+from itertools import product
+
 import numpy as np
 from PIL import Image
+
+from trimarf_assets.models.encoders import Points
 
 # Boxes of hue (degrees), saturation and value. They overlap, because people's colour words do.
 _ANY = (0, 360)
@@ -22,6 +27,7 @@ _BOXES: dict[str, list[tuple[tuple[float, float], ...]]] = {
     "purple": [((250, 320), (0.16, 1), (0.18, 1))],
     "pink": [((300, 14), (0.15, 0.6), (0.6, 1)), ((305, 345), (0.6, 1), (0.6, 1))],
 }
+_METALS = {"silver", "gold"}
 _SHADES = {
     "gray": "grey grayish greyish charcoal",
     "red": "reddish maroon burgundy crimson scarlet",
@@ -41,16 +47,48 @@ COLOR_WORDS = {color: color for color in _BOXES} | {
 """Each colour word, and the basic colour that it is checked as."""
 
 
+def outer_colors(points: Points) -> np.ndarray:
+    """The colours of the points that show from the sides or from above, once for each direction."""
+    low, high = points.xyz.min(0), points.xyz.max(0)
+    # About this many cells a side still leaves several points of the nearest surface in each.
+    cells = round(len(points.xyz) ** 0.5 / 4)
+    grid = ((points.xyz - low) / max((high - low).max(), 1e-6) * cells).astype(int)
+    seen = []
+    for axis, sign in set(product(range(3), (1, -1))) - {(1, -1)}:
+        nearest_first = np.argsort(-sign * points.xyz[:, axis], kind="stable")
+        cell = np.delete(grid[nearest_first], axis, 1) @ (1, cells + 1)
+        seen.append(nearest_first[np.unique(cell, return_index=True)[1]])
+    return points.rgb[np.concatenate(seen)]
+
+
 def color_shares(rgb: np.ndarray) -> dict[str, float]:
     """For (n, 3) uint8 colours, the share that each basic colour is a fair word for."""
+    return {color: float(fits.mean()) for color, fits in _fits(rgb).items()}
+
+
+def main_colors(rgb: np.ndarray, mentions: Mapping[str, int]) -> list[str]:
+    """The one or two colours that sum an object up, or none. Among fair words, the most mentioned wins."""
+    fits = {c: fit for c, fit in _fits(rgb).items() if c not in _METALS or mentions.get(c, 0) > 1}
+    left = np.ones(len(rgb), bool)
+    chosen = []
+    for _ in range(2):
+        shares = {color: (fit & left).mean() for color, fit in fits.items()}
+        fair = [color for color, share in shares.items() if share >= max(0.2, 0.75 * max(shares.values()))]
+        if not fair:
+            break
+        chosen.append(max(fair, key=lambda color: (mentions.get(color, 0), shares[color])))
+        left &= ~fits[chosen[-1]]
+    return chosen if left.mean() < 0.4 else []
+
+
+def _fits(rgb: np.ndarray) -> dict[str, np.ndarray]:
     hue, saturation, value = np.asarray(Image.fromarray(rgb[None]).convert("HSV"))[0].T / 255
 
     def within(hues: tuple[float, float], *rest: tuple[float, float]) -> np.ndarray:
-        inside = (hue * 360 - hues[0]) % 360 <= (hues[1] - hues[0]) % 361
+        span = hues[1] - hues[0] if hues[1] > hues[0] else hues[1] - hues[0] + 360
+        inside = (hue * 360 - hues[0]) % 360 <= span
         for channel, (low, high) in zip((saturation, value), rest, strict=True):
             inside &= (low <= channel) & (channel <= high)
         return inside
 
-    return {
-        color: float(np.any([within(*box) for box in boxes], 0).mean()) for color, boxes in _BOXES.items()
-    }
+    return {color: np.any([within(*box) for box in boxes], 0) for color, boxes in _BOXES.items()}

@@ -30,14 +30,14 @@ class Interview:
         """The next question of one dialogue."""
         fields = {"view": self.view.replace("_", " "), "name": self.name, "a_name": with_article(self.name)}
         answers = self.dialogues[index]
-        history = []
-        for turn, answer in zip(turns, answers, strict=False):
-            history += [fill(turn.prompt, fields), answer.text]
+        colored = self.subject.has_own_colors
+        prompts = [fill(t.prompt if colored else t.colorless_prompt or t.prompt, fields) for t in turns]
+        history = [text for p, answer in zip(prompts, answers, strict=False) for text in (p, answer.text)]
         turn = turns[len(answers)]
         opening = fill(turn.opening, fields)
         return Chat(
             images=(self.image,),
-            turns=(*history, fill(turn.prompt, fields)),
+            turns=(*history, prompts[len(answers)]),
             seed=self.subject.seed(self.view, self.kind, len(answers), index),
             samples=1 if answers else samples,
             temperature=temperature,

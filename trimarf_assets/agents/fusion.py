@@ -9,12 +9,14 @@ import numpy as np
 from trimarf_assets.agents.bandit import Choice
 from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.dialogue import fill
-from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats
+from trimarf_assets.agents.phrases import LOOK_WORDS, Part, join, split
+from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.settings.method import Fusion, Turn
 
 # A view's record with reviewers settles close calls, and never outweighs the evidence.
 _PRIOR_WEIGHT = 0.1
+_PARTS_A_SENTENCE, _SENTENCES = 3, 4
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,30 @@ def fuse(choices: Sequence[Choice], scores: Sequence[Row], settings: Fusion, mer
 
 
 def _evidence(ranked: Sequence[Choice]) -> Fused:
-    """The best view's description, and whatever the next best adds after its own opening sentence."""
-    added = [sentence for choice in ranked[1:2] for sentence in sentences(choice.text)[1:]]
-    caption = " ".join(without_repeats([*sentences(ranked[0].text), *added]))
-    return Fused(caption or ranked[0].text, float(np.mean([c.score for c in ranked[:2]])), ranked[0].view)
+    """The best view's winner, and the parts and facts that the other winners and then the other arms add."""
+    texts = [*(choice.text for choice in ranked), *(arm for choice in ranked for arm in choice.arms)]
+    thing, _ = split(sentences(texts[0])[0])
+    parts: dict[str, Part] = {}
+    facts = []
+    for text in texts:
+        for index, sentence in enumerate(sentences(text)):
+            subject, own = split(sentence)
+            if index and not (own and subject == "It"):
+                facts.append(sentence)
+                continue
+            for part in own:
+                # A later mention replaces an earlier one only to give a colour or material that it lacked.
+                if part.noun and (part.noun not in parts or _has_look(part) > _has_look(parts[part.noun])):
+                    parts[part.noun] = part
+    listed = list(parts.values())
+    first, rest = listed[:_PARTS_A_SENTENCE], listed[_PARTS_A_SENTENCE : 2 * _PARTS_A_SENTENCE]
+    said = [join(thing, first), *([join("It also", rest)] if rest else []), *facts]
+    caption = " ".join(without_repeats(said)[:_SENTENCES])
+    return Fused(caption, float(np.mean([choice.score for choice in ranked])), ranked[0].view)
+
+
+def _has_look(part: Part) -> bool:
+    return any(word in LOOK_WORDS for word in words(part.phrase))
 
 
 def _front_back(ranked: Sequence[Choice], priority: float) -> Fused:

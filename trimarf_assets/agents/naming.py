@@ -1,18 +1,26 @@
 """Settling what an object is, from the VLM's names and the image-text encoder's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import softmax
 
-from trimarf_assets.agents.batch import Models
-from trimarf_assets.agents.names import head, is_vague, vocabulary_names
+from trimarf_assets.agents.names import bare, head, is_vague, vocabulary_names
 from trimarf_assets.agents.wording import with_article
+from trimarf_assets.models.encoders import ImageTextEncoder
+from trimarf_assets.settings.method import Naming
 
-_PROPOSALS = 3
-_VOTE_WEIGHT = 3.0
+_PROPOSALS = 6
 _VAGUE_PENALTY = 4.0
+_UNSAID = 0.02
+"""Added to each name's share of the votes, so that the encoder can overrule a VLM that never gave it."""
+_NEAR = 0.6
+"""A name means much the same as another within this share of that one's distance from "object"."""
+_VOTES_IN_CERTAINTY = 0.25
+
+Views = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -22,37 +30,70 @@ class Verdict:
     others: list[str]
 
 
-def _phrase(name: str) -> str:
+def phrase(name: str) -> str:
     return f"a 3d model of {with_article(name)}."
 
 
-class Namer:
-    def __init__(self, vocabulary: str, models: Models) -> None:
-        self._models = models
-        self._names = vocabulary_names(vocabulary)
-        self._rows = models.image_text.embed_vocabulary([_phrase(name) for name in self._names])
-
-    def rank_views(self, views: dict[str, np.ndarray]) -> list[str]:
-        return rank_views(views)
-
-    def settle(self, views: dict[str, np.ndarray], votes: Sequence[str], hint: str | None) -> Verdict | None:
-        look = np.mean(list(views.values()), 0)
-        proposed = (
-            [self._names[i] for i in np.argsort(-self._rows @ look)[:_PROPOSALS]] if self._names else []
-        )
-        names = list(dict.fromkeys([*votes, *proposed, *([hint] if hint else [])]))
-        if not names:
-            return None
-        encoder = self._models.image_text
-        fit = encoder.logit_scale * encoder.embed_texts([_phrase(name) for name in names]) @ look
-        support = np.array([sum(head(v) == head(n) for v in votes) / max(len(votes), 1) for n in names])
-        scores = fit + _VOTE_WEIGHT * support - _VAGUE_PENALTY * np.array([is_vague(n) for n in names])
-        order = np.argsort(-scores)
-        same = [head(n) == head(names[order[0]]) for n in names]
-        return Verdict(names[order[0]], float(softmax(scores)[same].sum()), [names[i] for i in order[1:4]])
+@lru_cache(maxsize=1)
+def _phrases(vocabulary: str) -> dict[str, str]:
+    return {name: phrase(name) for name in vocabulary_names(vocabulary)}
 
 
-def rank_views(views: dict[str, np.ndarray]) -> list[str]:
-    """Most typical first."""
+def typical_first(views: Views) -> list[str]:
     look = np.mean(list(views.values()), 0)
     return sorted(views, key=lambda view: -float(views[view] @ look))
+
+
+class Namer:
+    def __init__(self, settings: Naming, encoder: ImageTextEncoder) -> None:
+        self._settings, self._encoder = settings, encoder
+        phrases = _phrases(settings.vocabulary)
+        self._names, self._rows = list(phrases), encoder.embed_vocabulary(list(phrases.values()))
+        self._known = dict(zip(self._names, self._rows, strict=True))
+
+    def rank_views(self, views: Views) -> list[str]:
+        """First the views that look most like what the object seems to be."""
+        if not self._names:
+            return typical_first(views)
+        guess = softmax(self._fit(self._rows, views)) @ self._rows
+        return sorted(views, key=lambda view: -float(views[view] @ guess))
+
+    def settle(self, views: Views, votes: Sequence[str], hint: str | None, colored: bool) -> Verdict | None:
+        """The name that best fits all the views, weighed with how often the VLM gave it."""
+        best_fits = np.argsort(-self._fit(self._rows, views))[:_PROPOSALS] if self._names else ()
+        names = list(dict.fromkeys([*votes, *(self._names[i] for i in best_fits), *filter(None, [hint])]))
+        if not names:
+            return None
+        *listed, anything = self._embed([*names, "object"])
+        rows = np.array(listed)
+        support = np.array([[_support(name, vote) for vote in votes or [""]] for name in names])
+        scores = (
+            self._fit(rows, views)
+            + self._settings.vote_weight * np.log(support.mean(1) + _UNSAID)
+            - _VAGUE_PENALTY * np.array([is_vague(name) for name in names])
+        )
+        best, *rest = np.argsort(-scores, kind="stable")
+        # Doubt between "sofa" and "couch" is no doubt about the object.
+        alike = 1 - rows @ rows[best] < _NEAR * (1 - anything @ rows[best])
+        alike |= [head(name) == head(names[best]) for name in names]
+        voted = (support[alike].max(0) > 0).mean()
+        certainty = (1 - _VOTES_IN_CERTAINTY) * softmax(scores)[alike].sum() + _VOTES_IN_CERTAINTY * voted
+        name = names[best] if colored else bare(names[best])
+        return Verdict(name, float(certainty), [names[index] for index in rest[:3]])
+
+    def _fit(self, rows: np.ndarray, views: Views) -> np.ndarray:
+        return self._encoder.logit_scale * (rows @ np.mean(list(views.values()), 0))
+
+    def _embed(self, names: Sequence[str]) -> list[np.ndarray]:
+        new = [name for name in names if name not in self._known]
+        rows = dict(zip(new, self._encoder.embed_texts([phrase(name) for name in new]), strict=True))
+        return [rows[name] if name in rows else self._known[name] for name in names]
+
+
+def _support(name: str, vote: str) -> float:
+    """A vote for "chair" is half a vote for "office chair", but "box" says nothing for "juice box"."""
+    if name == vote:
+        return 1
+    if not vote or is_vague(vote) or vote == "box":
+        return 0
+    return 0.5 * (head(vote) == head(name) or set(vote.split()) <= set(name.split()))

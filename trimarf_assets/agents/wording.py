@@ -3,43 +3,62 @@
 import re
 from collections.abc import Iterable
 
-_PICTURE = (
-    r"(?:images?|pictures?|photo(?:graph)?s?|render(?:ing)?s?|illustration|drawing|screenshot|close-up)"
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def any_of(text: str) -> str:
+    """A pattern for any of the words, longest first. An underscore stands for a space."""
+    options = sorted(word_set(text), key=lambda word: (-len(word), word))
+    return f"(?:{'|'.join(options).replace('_', ' ')})"
+
+
+FUNCTION_WORDS = word_set(
+    "a an the is are has have of in on at to for by from with and or it its this that which also"
 )
-_MEDIUM = rf"(?:{_PICTURE}|model|representation|depiction|view|version|sketch|graphic|icon|visuali[sz]ation)"
-_STYLE = r"(?:3-?d|three-dimensional|computer[- ]generated|digital(?:ly)?|low[- ]poly(?:gon)?|cgi?)(?:[- ](?:rendered|printed))?"
-_SHOWS = (
-    r"(?:shows|depicts|features|displays|presents|contains|showcases|portrays|captures|represents|is of|is)"
+
+_PICTURE = any_of(
+    "images? pictures? photos? photographs? renders? renderings? illustration screenshot close-up"
 )
+_MEDIUM = any_of(f"{_PICTURE} model representation depiction view version sketch drawing graphic icon")
+_STYLE = any_of("3-?d three-dimensional computer[-_]generated digitally_rendered low[-_]poly(?:gon)? cgi")
+_STYLE += r"(?:[- ](?:rendered|printed))?"
+_SHOWS = any_of("shows depicts features displays presents contains showcases portrays represents is_of is")
+_SEEMS = any_of("_is 's _appears_to_be _seems_to_be _looks_like")
 _ADJECTIVES = r"(?:[\w-]+,? ){0,3}?"
+_SOME = rf"(?:an?|the) {_ADJECTIVES}"
+_SET = any_of("set placed shown isolated sitting standing resting displayed lying floating sits rests stands")
+_IS_SET = rf",? (?:and |which |that )?(?:(?:is|are) )?(?:{_SET} )?"
+_SEEN = r"(?:shown|depicted|seen|viewed|visible|pictured)"
+_SIDE = any_of("front back side top angle view perspective")
 
 # Applied in order. Each cuts words about the picture out of a sentence that is otherwise about the object.
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (r"^(?:overall|additionally|in summary|in conclusion|also|based on [^,]+|from this [^,]+), ", ""),
-        (rf"^in (?:this|the) {_ADJECTIVES}(?:{_PICTURE}|view),? (?:(?:we|i|you|one) (?:can )?see |there (?:is|are) )?", ""),
-        (rf" (?:(?:shown|depicted|seen|visible|pictured) )?(?:in|of) (?:the|this) {_PICTURE}\b", ""),
+        (rf"^in (?:this|the) {_ADJECTIVES}(?:{_PICTURE}|view),? ", ""),
+        (rf" (?:{_SEEN} )?(?:in|of) (?:the|this) {_PICTURE}\b(?! frame)", ""),
         (rf"^(?:this|the) {_ADJECTIVES}(?:{_PICTURE}|view) {_SHOWS} ", ""),
-        (r"^(?:this|it|that|the (?:main )?(?:object|item))(?: is|'s| appears to be| seems to be| looks like) (?=an? |the )", ""),
-        (r"^(?:(?:we|i) (?:can )?see|there is) (?=an? )", ""),
-        (rf"\b(?:an?|the) {_ADJECTIVES}{_MEDIUM} of (?=an? |the |two |three )", ""),
+        (rf"^(?:this|it|that|(?:the|this) (?:main )?(?:object|item)){_SEEMS} (?=an? |the )", ""),
+        (r"^(?:(?:we|i|you|one) (?:can )?see|there is) (?=an? )", ""),
+        (rf"\b{_SOME}{_MEDIUM} of (?=an? |the |two |three )", ""),
         (rf"\b(?:an?|the) (?:{_STYLE} )+{_MEDIUM} of ", ""),
         (rf"\b(the|this) (?:{_STYLE} )+{_MEDIUM}\b", r"\1 object"),
-        (rf"\b{_STYLE}(?: (?:model|render(?:ing)?)\b|,)? ?", ""),
-        (rf",? (?:and |which |that )?(?:(?:is|are) )?(?:(?:set|placed|shown|isolated|sitting|standing|resting|displayed|lying|floating) )?(?:on|against|in front of|with|over|in) (?:an?|the) {_ADJECTIVES}(?:background|backdrop)\b", ""),
-        (rf",? (?:and |which |that )?(?:(?:is|are) )?(?:(?:placed|sitting|standing|resting|lying|sits|rests|stands) )?on (?:an?|the) {_ADJECTIVES}(?:white|gr[ae]y|plain|flat) (?:surface|floor|ground)\b", ""),
-        (rf",? (?:(?:is |as )?(?:seen|viewed|shown) (?:from|at|in)) (?:above|below|behind|(?:an?|the) {_ADJECTIVES}(?:front|back|side|top|angle|view|perspective))\b(?: view)?", ""),
+        (rf"\b{_STYLE}\b(?! print)(?: (?:model|render(?:ing)?)\b|,)? ?", ""),
+        (rf"{_IS_SET}(?:on|against|in front of|with|over|in|and) {_SOME}(?:background|backdrop)\b", ""),
+        (rf"{_IS_SET}on {_SOME}(?:white|gr[ae]y|plain|flat) (?:surface|floor|ground)\b", ""),
+        (rf",? (?:is |as )?{_SEEN} (?:from|at|in) (?:above|below|behind|{_SOME}{_SIDE})\b(?: view)?", ""),
     )
-]  # fmt: skip
+]
 _OFF_TOPIC = re.compile(
-    rf"\b(?:(?:the|this) {_PICTURE}(?! frame)|background|backdrop|foreground|views?|viewed|viewer|perspective|render(?:ed|ing)?"
-    r"|i|i'm|we|you|sorry|let me|here(?: is|'s| are)|no (?:other|visible|text))\b|[?:]$",
+    rf"\b(?:(?:the|this) {_PICTURE}(?! frame)|background|backdrop|foreground|(?<!rear-)views?|viewed|viewer"
+    r"|perspective|render(?:ed|ing)?|i(?!-)|we|you|sorry|unable|let me|here(?: is|'s| are)"
+    r"|no (?:other|visible|text))\b|[?:]$",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r",|;| (?:and|with|which|that|but|while) ")
-_FUNCTION_WORDS = "a an the is are has have of in on at to for by from with and or it its this that which"
-FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 def words(text: str) -> list[str]:
@@ -54,9 +73,9 @@ def singular(word: str) -> str:
 
 
 def with_article(name: str) -> str:
-    """ "an apple", "a ukulele", but "scissors"."""
-    head = re.split(r" of ", name)[0]
-    if re.search(r"[^sui']s$", head) and not re.search(r"(?:lens|canvas|thermos|rhinoceros|gas)$", head):
+    """Gives "an apple" and "a ukulele", but "scissors"."""
+    head = name.split(" of ")[0]
+    if re.search(r"[^suia']s$", head) and not re.search(r"(?:lens|thermos|rhinoceros|bellows)$", head):
         return name
     vowel = re.match(r"(?!u[knst][aeiou]|usb|ufo|eu|one\b)[aeiou]|hour|suv|x-", name, re.IGNORECASE)
     return f"{'an' if vowel else 'a'} {name}"

@@ -121,11 +121,10 @@ class GeneratingDecoder:
     def _generate(self, chat: Chat, drafts: Sequence[Draft]) -> int:
         def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             rows = [row for row, draft in enumerate(drafts) if not draft.done]
-            forced = torch.zeros_like(logits)
+            tokens = logits.argmax(-1)
             if rows:
-                forced[rows] = -torch.inf
-                forced[rows, draw([drafts[row] for row in rows], logits[rows])] = 0
-            return forced
+                tokens[rows] = draw([drafts[row] for row in rows], logits[rows])
+            return torch.full_like(logits, -torch.inf).scatter(1, tokens[:, None], 0)
 
         inputs = model_inputs(chat, self._processor, self._model.config.model_type)
         self._model.generate(

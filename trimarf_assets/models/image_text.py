@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
+from trimarf_assets.models.cpu_kernels import tune
 from trimarf_assets.models.device import placement
 from trimarf_assets.models.embedding import CachingTextEncoder, embed
 from trimarf_assets.models.prompting import open_image
@@ -42,6 +43,7 @@ class TransformersEncoder(DualEncoder):
         self._processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         model = AutoModel.from_pretrained(folder, dtype=self._where.dtype, trust_remote_code=False)
         self._model = model.to(self._where.device)
+        tune(model)
         self.logit_scale = model.logit_scale.float().exp().item()
 
     def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:

@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models.cpu_kernels import tune
 from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder
 from trimarf_assets.models.device import is_out_of_memory, placement
 from trimarf_assets.models.prompting import SHARING_FAMILIES
@@ -31,35 +32,37 @@ class LocalVlm:
         self.objects_at_once = 8 * scale
         self.rows = 32 * scale
         """How many answers are written at once. It halves whenever memory runs out."""
-        self.decoder: Decoder = (
-            SharingDecoder(model, processor, _KEPT_BYTES * scale)
-            if model.config.model_type in SHARING_FAMILIES
-            else GeneratingDecoder(model, processor)
-        )
+        self.decoder: Decoder
+        if model.config.model_type in SHARING_FAMILIES:
+            tune(model)
+            self.decoder = SharingDecoder(model, processor, _KEPT_BYTES * scale)
+        else:
+            self.decoder = GeneratingDecoder(model, processor)
+
+    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
+        drafts = {c: [Draft(c, sample, self._stop_tokens) for sample in range(c.samples)] for c in chats}
+        prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
+        return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
 
     @torch.inference_mode()
-    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
-        wanted = [(chat, sample) for chat in dict.fromkeys(chats) for sample in range(chat.samples)]
-        drafts: dict[Chat, list[Draft]] = {chat: [] for chat in chats}
+    def _complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
         prompt_lengths: dict[Chat, int] = {}
-        while wanted:
-            batch = [Draft(chat, sample, self._stop_tokens) for chat, sample in wanted[: self.rows]]
+        while batch := drafts[: self.rows]:
             try:
                 prompt_lengths |= self.decoder.complete(batch)
+                drafts = drafts[len(batch) :]
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if self.rows == 1:
+                if len(batch) == 1:
                     raise TrimarfError(
                         "The VLM ran out of memory on one answer: try a smaller one."
                     ) from error
-                self.rows = max(1, len(batch) // 2)
+                self.rows = len(batch) // 2
                 self.decoder.forget()
-                continue
-            for draft in batch:
-                drafts[draft.chat].append(draft)
-            wanted = wanted[len(batch) :]
-        return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
+                for draft in batch:
+                    draft.restart()
+        return prompt_lengths
 
     def _reply(self, chat: Chat, drafts: Sequence[Draft], prompt_length: int) -> Reply:
         samples = tuple(sample for draft in drafts if (sample := draft.sample(self.tokenizer)).logprobs)

@@ -14,10 +14,14 @@ class Draft:
 
     def __init__(self, chat: Chat, sample: int, stop_tokens: Collection[int]) -> None:
         self.chat = chat
+        self._seed = chat.seed + sample
+        self._stop_tokens = stop_tokens
+        self.restart()
+
+    def restart(self) -> None:
         self.tokens: list[int] = []
         self.logprobs: list[float] = []
-        self.dice = random.Random(chat.seed + sample)
-        self._stop_tokens = stop_tokens
+        self.dice = random.Random(self._seed)
 
     @property
     def stopped(self) -> bool:

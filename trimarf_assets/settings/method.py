@@ -11,7 +11,9 @@ from trimarf_assets.settings.vlm import Vlm
 
 class Turn(Section):
     prompt: str = Field(min_length=1)
-    """The question. `{view}` stands for the view, and `{name}` for the name that was settled on."""
+    """The question. `{view}` stands for the view, and `{name}` and `{a_name}` for the settled name."""
+    colorless_prompt: str | None = None
+    """Asked instead about an object whose file gives no colour."""
     opening: str = ""
     """Words that the answer starts with."""
     max_tokens: int = Field(64, ge=1)
@@ -25,14 +27,16 @@ class Naming(Section):
     """Without it the dialogue starts cold, as in the paper."""
     turn: Turn
     """The question that asks for a name."""
-    views: int = Field(2, ge=1)
+    views: int = Field(3, ge=1)
     """How many views the VLM may be asked to name, best first."""
-    enough_certainty: float = Field(0.9, ge=0)
+    enough_certainty: float = Field(0.85, ge=0)
     """No further view is asked about once the name is this certain. Above 1, every one is."""
     samples: int = Field(5, ge=1, le=64)
     """Names drawn from each view."""
     temperature: float = Field(0.7, ge=0, le=2)
     """Of the sampled names."""
+    vote_weight: float = Field(0.7, ge=0)
+    """The weight of the VLM's names against the encoder's. Raise it for a VLM that knows more."""
     vocabulary: str = ""
     """Names that the image-text encoder may propose beside the VLM's, one a line."""
     hints: bool = False
@@ -59,6 +63,10 @@ class Scoring(Section):
     """Multiply cosines by the encoder's own scale before the softmax, which is otherwise almost flat."""
     verify: bool = True
     """Check colours against the cloud and parts against the other candidates, and drop what fails."""
+    min_support: float = Field(0.3, ge=0, le=1)
+    """Under `verify`, the share of an object's descriptions that must mention a part or a material."""
+    main_color: bool = True
+    """Under `verify`, put the cloud's main colours before the name."""
 
 
 class Selection(Section):
@@ -100,7 +108,7 @@ class Gate(Section):
 class Review(Section):
     critical_categories: tuple[str, ...] = ()
     """Objects with one of these words in their name or caption always go to a person."""
-    min_name_certainty: float = Field(0.5, ge=0, le=1)
+    min_name_certainty: float = Field(0.65, ge=0, le=1)
     """Objects whose name is less certain than this go to a person."""
 
 
