@@ -32,7 +32,7 @@ def _dressed(part: Part, side: int, missing: list[str]) -> Part:
     if colors is not None and not colors[:, :3].any() and part.material:
         colors = None
     if colors is not None and not colors[:, 3].any():
-        colors = colors + np.float32([0, 0, 0, 1])
+        colors = colors + np.array([0, 0, 0, 1], np.float32)
     if part.material is None:
         return replace(part, material=CLAY if colors is None else _PLAIN, colors=colors, uvs={})
 

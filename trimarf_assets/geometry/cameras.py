@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimarf_assets.geometry.scene import Scene, details, thinned
+from trimarf_assets.geometry.scene import Part, Scene, details, thinned
 from trimarf_assets.geometry.surface import Surface
 
 _ANGLES = {  # Degrees round from the front, and up from level.
@@ -51,12 +51,19 @@ class Camera:
 def cameras(scene: Scene, view_set: str) -> list[Camera]:
     if view_set == "scene":
         return _inside(scene)
-    outline = np.concatenate([_outline(part.positions) for part in scene.parts])
+    outline = np.concatenate([_outline(part) for part in scene.parts])
     return [_framing(name, np.ascontiguousarray(outline.T)) for name in VIEW_SETS[view_set]]
 
 
-def _outline(positions: np.ndarray) -> np.ndarray:
+def _outline(part: Part) -> np.ndarray:
     """(n, 3): few enough vertices to project for each view, and the outermost among them."""
+    positions = part.positions
+    if (
+        part.corners == 1 and len(positions) > 5000
+    ):  # A scan trails off into noise, which may leave the picture.
+        positions = thinned(positions, 20_000)
+        distances = np.linalg.norm(positions - np.median(positions, axis=0), axis=1)
+        return positions[distances <= 1.25 * np.quantile(distances, 0.95)]
     if len(positions) < 40_000:
         return positions
     extremes = [pick(positions[:, axis]) for axis in range(3) for pick in (np.argmin, np.argmax)]
@@ -94,11 +101,10 @@ def _inside(scene: Scene) -> list[Camera]:
     low, high = np.quantile(points, [0.02, 0.98], axis=0)
     random, found = np.random.default_rng(0), []
     for name in VIEW_SETS["scene"]:
-        side = np.sign(_turn(*_ANGLES[name])[:, 2])
+        around = _ANGLES[name][0]
+        side = np.sign(_turn(around, 25)[:, 2])
         places = (low + high) / 2 + random.uniform(-0.1, (0.42, 0.2, 0.42), (80, 3)) * (high - low) * side
-        turns = [
-            _turn(*angles) for angles in random.uniform((-25, 10), (25, 30), (80, 2)) + (_ANGLES[name][0], 0)
-        ]
+        turns = [_turn(*angles) for angles in random.uniform((around - 25, 10), (around + 25, 30), (80, 2))]
         merits = [_merit((points - p) @ t, (furniture - p) @ t) for p, t in zip(places, turns, strict=True)]
         best = int(np.argmax(merits))
         found.append(Camera(name, _pose(turns[best], places[best]), _ROOM_FIELD, 0.005, 2.1))

@@ -61,8 +61,9 @@ def without_ground(parts: list[Part]) -> list[Part] | None:
         return None
     beyond = [((p.positions < bottom - slack) | (p.positions > top + slack))[:, ::2].any(1) for p in parts]
     ground = [f & out[part.indices].any(1) for part, f, out in zip(parts, flat, beyond, strict=True)]
-    # A base with as much detail as what stands on it is part of the object.
-    return _without(parts, ground) if np.concatenate(ground).sum() <= max(12, faces / 5) else None
+    # A floor is a sheet or a plain box. Anything with more shape may be a brim, a saucer or a foot.
+    plain = np.ptp(heights) <= slack or np.concatenate(ground).sum() <= 12
+    return _without(parts, ground) if plain else None
 
 
 def _without(parts: list[Part], unwanted: list[np.ndarray]) -> list[Part]:

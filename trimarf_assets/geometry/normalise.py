@@ -103,7 +103,7 @@ def _valid(parts: list[Part]) -> list[Part]:
 
 
 def _placed(parts: list[Part]) -> tuple[list[Part], np.ndarray]:
-    """Each copy where it stands, as float32 around a (3,) origin near the model, which keeps its precision."""
+    """Each copy where it stands, around a (3,) origin near enough for float32 to keep the detail."""
     middles = [np.sort(thinned(part.positions, 16), axis=0) for part in parts]
     middles = [rows[len(rows) // 2] for rows in middles]
     places = [

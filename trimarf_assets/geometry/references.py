@@ -23,11 +23,13 @@ _BLOCK = 1 << 22
 _OVERLAP = 4096
 _ENDINGS = "|".join(kind[1:] for kind in IMAGES).encode()
 _IMAGE_ENDING = re.compile(rb"\.(?:" + _ENDINGS + rb"|blend)(?![a-z0-9.])", re.IGNORECASE)
-_MAP = re.compile(
-    r"^[ \t]*(map_\w+|bump|norm)[ \t]+"
-    r"((?:-(?:[ost](?:[ \t]+[-+.\d]+(?=[ \t])){1,3}|mm[ \t]+\S+[ \t]+\S+|[a-z]+[ \t]+\S+)[ \t]+)*)(\S.*?)[ \t\r]*$",
+MTL_MAP = re.compile(
+    rb"^[ \t]*(map_\w+|bump|norm)[ \t]+"
+    rb"((?:-(?:[ost](?:[ \t]+[-+.\d]+(?=[ \t])){1,3}|mm[ \t]+\S+[ \t]+\S+|[a-z]+[ \t]+\S+)[ \t]+)*)"
+    rb'"?(\S.*?)"?[ \t\r]*$',
     re.IGNORECASE | re.MULTILINE,
 )
+"""A line that names a map: its keyword, its options and its file."""
 
 
 class Reference(NamedTuple):
@@ -39,7 +41,10 @@ class Reference(NamedTuple):
 
 
 def text(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:  # What programs on Windows write.
+        return data.decode("cp1252", "replace")
 
 
 def references(store: Store, path: str) -> list[Reference]:
@@ -82,7 +87,7 @@ def _gltf(store: Store, path: str) -> Iterator[str]:
 
 
 def _mtl(store: Store, path: str) -> Iterator[str]:
-    return (match[3].strip('"') for match in _MAP.finditer(text(store.read(path))))
+    return (text(line[3]) for line in MTL_MAP.finditer(store.read(path)))
 
 
 def _ply(store: Store, path: str) -> Iterator[str]:
@@ -112,7 +117,7 @@ def _usd(store: Store, path: str) -> Iterator[str]:
 
 
 def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
-    """Names of images in an FBX or .blend file, which store them as plain strings, and whether none is packed."""
+    """The images that an FBX or .blend file names in plain strings, and whether none is packed inside."""
     names, packed = [], False
     wanted = (*IMAGES, ".blend") if extension(path) == ".blend" else IMAGES
     with store.open(path) as file:
@@ -123,6 +128,7 @@ def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
                 names.append(text(re.split(rb'[\x00-\x1f"]', before)[-1]))
     # Blender starts relative paths with "//". Its other strings are labels, or where the file once lay.
     if extension(path) == ".blend":
+        names = [re.sub(r"^[^/\\:]*//", "//", name) for name in names]
         names = [
             n for n in names if n.startswith("//") or (re.search(r"[/\\]", n) and extension(n) in IMAGES)
         ]

@@ -55,7 +55,12 @@ class Studio:
         self._scene.bg_color = np.array([*[background / 255] * 3, 0.0])
         context = _context()
         context.viewport_width = context.viewport_height = self._size
-        return context.render(self._scene)
+        try:
+            return context.render(self._scene)
+        except GL.GLError as error:
+            if error.err == GL.GL_OUT_OF_MEMORY:
+                raise MemoryError from error
+            raise TrimarfError(f"The OpenGL driver {driver()} failed with error {error.err}.") from error
 
 
 def driver() -> str:
@@ -77,6 +82,14 @@ def _context() -> pyrender.OffscreenRenderer:
         ) from error
     context._renderer = _Renderer(64, 64)
     return context
+
+
+def _compile(program: Any) -> None:
+    try:
+        program._add_to_context()
+    except RuntimeError as error:
+        log = " ".join(str(error.args[0]).split())[:200]
+        raise TrimarfError(f"The OpenGL driver {driver()} rejects our shader: {log}") from error
 
 
 def _point_size(parts: list[Part], size: int) -> float:
@@ -191,7 +204,7 @@ class _Renderer(pyrender.Renderer):
         # In the order of their making, so that coincident faces resolve alike in every run.
         nodes = sorted(scene.mesh_nodes, key=lambda node: int(node.mesh.name))
         primitives = [node.mesh.primitives[0] for node in nodes]
-        # Lines alone are drawn bold, where the driver can. Beside faces they are edges, and must not hide them.
+        # Lines alone are bold, where the driver can. Beside faces they are edges, and must not hide them.
         bold = sys.platform == "linux" and all(p.mode != GL.GL_TRIANGLES for p in primitives)
         GL.glLineWidth(max(self.viewport_width / 200, 1) if bold else 1)
         clear = sorted((p for p in primitives if p.see_through), key=lambda p: view[2, :3] @ p.middle)
@@ -201,7 +214,7 @@ class _Renderer(pyrender.Renderer):
         ]:
             program = self._program_cache.get_program("studio.vert", "studio.frag", defines=primitive.defines)
             if not program._in_context():
-                program._add_to_context()
+                _compile(program)
             program._bind()
             alpha_range = np.array(primitive.solid_range if solid else primitive.clear_range, float)
             for name, value in {

@@ -1,6 +1,7 @@
 """Reading inside one source folder, where a ZIP archive counts as a folder."""
 
 import io
+import lzma
 import os
 import posixpath
 import time
@@ -9,7 +10,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
@@ -20,8 +21,9 @@ from trimarf_assets.settings.geometry import Limits
 
 _ARCHIVES = (".zip", ".usdz")
 _NESTING = 3
+_UTF8_FLAG = 0x800
 # zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown codec.
-_READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def fold(name: str) -> str:
@@ -56,7 +58,11 @@ class _Archive:
         self.members: dict[str, zipfile.ZipInfo] = {}
         files, folders = defaultdict(set), defaultdict(set)
         for member in self.zip.infolist():
-            parts = [part for part in member.filename.replace("\\", "/").split("/") if part not in ("", ".")]
+            name = member.filename
+            if not member.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 without saying so.
+                with suppress(UnicodeError):
+                    name = name.encode("cp437").decode()
+            parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
             if parts and ".." not in parts and not member.filename.endswith(("/", "\\")):
                 self.members["/".join(parts)] = member
                 files["/".join(parts[:-1])].add(parts[-1])

@@ -22,7 +22,7 @@ _POINTS = 3000
 
 
 def guess_up(parts: list[Part], origin: np.ndarray, likely: Axis) -> Axis:
-    """`likely`, or Y or Z, the two that modelling programs use. The parts' zero is the file's (3,) `origin`."""
+    """`likely`, or Y or Z, which modelling programs use. The parts' zero is at the file's (3,) `origin`."""
     surface, box = Surface(parts), bounds(parts)
     if surface.size == 0:
         return likely

@@ -22,7 +22,7 @@ _LEAST_SHOWN = 0.001
 
 
 def describe() -> str:
-    triangle = Part(np.float32([[-1, -1, -2], [1, -1, -2], [0, 1, -2]]), np.int32([[0, 1, 2]]), CLAY)
+    triangle = Part(np.array([[-1, -1, -2], [1, -1, -2], [0, 1, -2]]), np.array([[0, 1, 2]]), CLAY)
     if not Studio([triangle], 64, 64).draw(Camera("test", np.eye(4), 1.0, 1.0, 3.0), WHITE)[32, 32, 3]:
         raise TrimarfError(f"The OpenGL driver {driver()} draws nothing. Update it, or set EGL_DEVICE_ID.")
     return driver()
@@ -34,7 +34,7 @@ def rows(file: ModelFile, up: Axis | None, seed: int, views: Views, limits: Limi
     with open_scene(file, up, texture_side, limits) as scene:
         studio = Studio(scene.parts, views.size, texture_side)
         shots = cameras(scene, views.set)
-    pictures, background = _draw(studio, shots)
+        pictures, background = _draw(studio, shots)
     random, facts = np.random.default_rng(seed), _facts(scene)
     found = [
         {

@@ -33,6 +33,13 @@ def start(stage: str, limits: Limits, threads: int, scratch: str) -> None:
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)
+    if sys.platform == "linux":
+        import resource
+
+        # The watcher can't run while a native loader holds the interpreter, so the kernel backs it up.
+        ceiling = int((2 * limits.memory_gb + 2) * 2**30)
+        if resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (ceiling, resource.RLIM_INFINITY))
     threading.Thread(target=_watch, args=(limits, scratch), daemon=True).start()
     # Starting up counts against no object's time. If it fails, `describe` fails again and reports it.
     with suppress(Exception):
@@ -62,7 +69,7 @@ def _module(stage: str) -> ModuleType:
 def _watch(limits: Limits, scratch: str) -> None:
     """End this process when its parent is gone, or when it holds too much memory.
 
-    Resident memory is watched because a limit on address space breaks GPU drivers, and Windows has none.
+    Resident memory is watched because reserved memory says little, and only Linux can limit it.
     """
     import psutil
 

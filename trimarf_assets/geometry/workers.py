@@ -117,7 +117,7 @@ class MeshWorkers:
                     self._processes,
                     initializer=worker_process.start,
                     initargs=[stage, self._limits, self._threads, self._scratch.name],
-                    context=multiprocessing.get_context("spawn"),  # type: ignore[arg-type]
+                    context=multiprocessing.get_context("spawn"),
                 )
             return self._pools[stage].schedule(function, [stage, *args], timeout=seconds)
 

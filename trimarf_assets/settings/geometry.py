@@ -17,27 +17,27 @@ class Mesh(Section):
 class Views(Section):
     set: Literal["front", "axis2", "axis4", "axis6", "oblique4", "oblique6", "oblique8", "scene"] = "oblique4"
     """Which cameras draw the object."""
-    size: int = Field(512, ge=64, le=2048)
+    size: int = Field(default=512, ge=64, le=2048)
     """Width and height of a view in pixels."""
-    occlusion: float = Field(0.0, ge=0, le=0.9)
+    occlusion: float = Field(default=0.0, ge=0, le=0.9)
     """The share of the object that random black planes hide in each view, for ablations."""
 
 
 class Cloud(Section):
-    points: int = Field(10_000, ge=512, le=1_000_000)
+    points: int = Field(default=10_000, ge=512, le=1_000_000)
     """Points in each cloud."""
 
 
 class Limits(Section):
-    seconds: float = Field(300, gt=0)
+    seconds: float = Field(default=300, gt=0)
     """Time allowed to load and draw one object."""
-    memory_gb: float = Field(8, gt=0)
+    memory_gb: float = Field(default=8, gt=0)
     """Memory allowed to one worker process, Blender included."""
-    file_mb: float = Field(2048, gt=0)
+    file_mb: float = Field(default=2048, gt=0)
     """Size of a model with its side files."""
-    archive_mb: float = Field(32_768, gt=0)
+    archive_mb: float = Field(default=32_768, gt=0)
     """Size of a ZIP archive when unpacked."""
-    triangles: int = Field(25_000_000, gt=0)
+    triangles: int = Field(default=25_000_000, gt=0)
     """Triangles, lines and points of one object, after instancing."""
-    texture_megapixels: float = Field(270, gt=0)
+    texture_megapixels: float = Field(default=270, gt=0)
     """Pixels of one texture. The default admits 16,384 × 16,384."""

@@ -37,15 +37,19 @@ def _collada(bundle: Bundle) -> Model:
     ):  # Assimp would make up a mesh for the skeleton.
         return Model([], animated=animated)
     declared = re.search(rb"<up_axis>\s*([XYZ])_UP", data)
-    return Model(parts(bundle), up=_UP[declared[1]] if declared else "y", animated=animated)
+    # The binding refuses any file with lines, and SketchUp writes the edges of its faces as such.
+    data = re.sub(rb"(?s)<(lines|linestrips)[\s>].*?</\1>", b"", data)
+    return Model(parts(bundle, data), up=_UP[declared[1]] if declared else "y", animated=animated)
 
 
 def _printing(bundle: Bundle) -> Model:
+    if bundle.data.startswith(b"PK") and not zipfile.is_zipfile(io.BytesIO(bundle.data)):
+        raise cut_short("its table of contents is missing")
     with zipfile.ZipFile(io.BytesIO(bundle.data)) as package:
         check_size(sum(member.file_size for member in package.infolist()), bundle.limits)
         models = [name for name in package.namelist() if name.lower().endswith(".model")]
     if len(models) <= 1:
-        return Model(parts(bundle), up="z")
+        return Model(parts(bundle, bundle.data), up="z")
     # Slicers keep each object in a file of its own. trimesh follows those links, though it reads no colours.
     scene = trimesh.load_scene(io.BytesIO(bundle.data), file_type="3mf", process=False)
     placed = (
@@ -56,11 +60,11 @@ def _printing(bundle: Bundle) -> Model:
     )
 
 
-def parts(bundle: Bundle) -> list[Part]:
+def parts(bundle: Bundle, data: bytes) -> list[Part]:
     # Assimp opens only files. Alone in a folder, this one leads it to no other.
     with TemporaryDirectory() as folder:
         path = Path(folder, "model" + extension(bundle.path))
-        path.write_bytes(bundle.data)
+        path.write_bytes(data)
         scene = assimp_py.import_file(
             str(path), assimp_py.Process_Triangulate | assimp_py.Process_SortByPType
         )
@@ -68,13 +72,13 @@ def parts(bundle: Bundle) -> list[Part]:
     materials = [_material(bundle, entry, srgb) for entry in scene.materials]
     meshes = [replace(_part(mesh), material=materials[mesh.material_index]) for mesh in scene.meshes]
     # The root's own pose only converts the units and the up axis.
-    found, stack = [], [(scene.root_node, np.eye(4), ("",))]
+    stack: list[tuple[Any, np.ndarray, tuple[str, ...]]] = [(scene.root_node, np.eye(4), ())]
+    found = []
     while stack:
         node, pose, names = stack.pop()
         found += [replace(meshes[index], poses=pose[None], names=names) for index in node.mesh_indices or []]
         stack += [(child, pose @ child.transformation, (*names, child.name)) for child in node.children]
-    # SketchUp exports the edges of its faces as lines.
-    return [part for part in found if part.corners == 3] or found
+    return found
 
 
 def _part(mesh: Any) -> Part:

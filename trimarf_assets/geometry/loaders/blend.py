@@ -120,6 +120,6 @@ def _material(entry: dict[str, Any] | None, pictures: dict[str, Picture]) -> Mat
 
     if entry is None:
         return None
-    maps = {name: texture(use) for name, use in entry["maps"].items()}
+    maps: dict[str, Any] = {name: texture(use) for name, use in entry["maps"].items()}
     mask = maps.pop("mask", None)
     return Material(**entry["values"], **maps).masked(mask)

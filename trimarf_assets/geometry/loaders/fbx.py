@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -10,10 +9,12 @@ from typing import Any
 import numpy as np
 import ufbx
 
+from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import factor, rgba
 from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.polygons import from_polygons
+from trimarf_assets.geometry.references import text
 from trimarf_assets.geometry.scene import Material, Model, Part
 from trimarf_assets.geometry.textures import Picture, Texture, from_bottom_left
 from trimarf_assets.settings.geometry import Axis
@@ -23,17 +24,19 @@ _AXES: tuple[Axis, ...] = ("x", "-x", "y", "-y", "z", "-z")
 
 def load(bundle: Bundle) -> Model:
     options = {"evaluate_skinning": True, "use_blender_pbr_material": True}
-    with opened(bundle.data, ufbx.FileFormat.FBX, **options) as scene:
+    with parse(bundle.data, ufbx.FileFormat.FBX, **options) as scene:
         pictures: dict[str, Picture] = {}
 
-        def picture(texture: Any) -> Picture:
-            name = texture.relative_filename or texture.filename or texture.name
-            if content := texture.content:
-                return pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
-            return bundle.picture(name, texture.absolute_filename)
+        def texture(use: Any) -> Texture:
+            name = text(use.raw_relative_filename or use.raw_filename) or use.name
+            if content := use.content:
+                picture = pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
+            else:
+                picture = bundle.picture(name, text(use.raw_absolute_filename))
+            return Texture(picture, transform=from_bottom_left(np.array(use.texture_to_uv).T[:2, [0, 1, 3]]))
 
         srgb = "Blender" not in scene.metadata.creator
-        materials = [material(entry, picture, srgb) for entry in elements(scene.materials)]
+        materials = [material(entry, texture, srgb) for entry in elements(scene.materials)]
         axis = int(scene.settings.axes.up)
         return Model(
             parts(scene, materials, bundle),
@@ -42,14 +45,16 @@ def load(bundle: Bundle) -> Model:
         )
 
 
-@contextmanager
-def opened(data: bytes, file_format: Any, **options: Any) -> Iterator[Any]:
+def parse(data: bytes, file_format: Any, **options: Any) -> Any:
+    """A ufbx scene, which a `with` block frees."""
     try:
-        scene = ufbx.load_memory(data, file_format=file_format, **options)
+        return ufbx.load_memory(data, file_format=file_format, **options)
     except ufbx.TruncatedFileError as error:
         raise cut_short("it stops inside a record") from error
-    with scene:
-        yield scene
+    except ufbx.UnknownError as error:
+        raise BadObject(
+            "corrupt", f"The file is not valid {file_format.name}: it is damaged or cut short."
+        ) from error
 
 
 def elements(items: Any) -> Iterator[Any]:
@@ -108,11 +113,7 @@ def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
     def at_corners(attribute: Any, width: int) -> np.ndarray | None:
         if not attribute.exists or not len(attribute.values):
             return None
-        return (
-            _rows(attribute.values, width)
-            .astype(np.float32)
-            .take(_indices(attribute.indices), 0, mode="clip")
-        )
+        X
 
     if mesh.num_triangles == mesh.num_faces and mesh.max_face_triangles == 1:
         counts = np.full(mesh.num_faces, 3)
@@ -135,16 +136,14 @@ def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
     )
 
 
-def material(entry: Any, picture: Callable[[Any], Picture], srgb: bool) -> Material | None:
-    """`picture` finds a ufbx texture's image. `srgb` says how the exporter wrote its colours."""
+def material(entry: Any, convert: Callable[[Any], Texture | None], srgb: bool) -> Material | None:
+    """`convert` makes ours of a ufbx texture. `srgb` says how the exporter wrote its colours."""
 
     def texture(*slots: Any) -> Texture | None:
         use = next((slot.texture for slot in slots if slot.texture is not None), None)
         if use is None or not len(use.file_textures):
             return None
-        use = next(elements(use.file_textures))
-        matrix = np.array(use.texture_to_uv).T[:2, [0, 1, 3]]
-        return Texture(picture(use), transform=from_bottom_left(matrix))
+        return convert(next(elements(use.file_textures)))
 
     def value(slot: Any, default: float) -> float:
         return slot.value_vec4[0] if slot.has_value else default

@@ -81,7 +81,7 @@ def _texture(document: Document, pictures: list[Picture], use: Json) -> Texture 
     cos, sin = math.cos(moved.get("rotation", 0)), math.sin(moved.get("rotation", 0))
     return Texture(
         pictures[source],
-        uv_set=moved.get("texCoord", use.get("texCoord", 0)),
+        uv_set=(use | moved).get("texCoord", 0),
         transform=(cos * width, sin * height, x, -sin * width, cos * height, y),
         wrap=(_WRAPS.get(sampler.get("wrapS", 0), "repeat"), _WRAPS.get(sampler.get("wrapT", 0), "repeat")),
         nearest=sampler.get("magFilter") == _NEAREST,

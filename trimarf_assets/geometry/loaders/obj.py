@@ -1,46 +1,72 @@
 """OBJ, through ufbx, which keeps double precision and so scans in map coordinates."""
 
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 import numpy as np
 import ufbx
 
+from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import rgba
 from trimarf_assets.geometry.loaders import fbx
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.polygons import as_points
-from trimarf_assets.geometry.references import material_libraries, text
+from trimarf_assets.geometry.references import MTL_MAP, material_libraries, text
 from trimarf_assets.geometry.scene import Model
-from trimarf_assets.geometry.textures import Picture
+from trimarf_assets.geometry.textures import Texture, from_bottom_left
 
 
 def load(bundle: Bundle) -> Model:
-    data = bundle.data.removeprefix(b"\xef\xbb\xbf")
+    data = bundle.data.removeprefix(BOM_UTF8)
     if not re.search(rb"[\r\n][ \t]*[flp][ \t]", data):
         return _only_vertices(data)
     libraries = material_libraries(bundle.store, bundle.path)
-    found = [library.path for library in libraries if library.path]
-    definitions = "\n".join(text(bundle.store.read(path)) for path in found)
+    textures: list[Texture] = []
+    definitions = b"\n".join(
+        _numbered(bundle, library.path, textures) for library in libraries if library.path
+    )
+    # A normal or UV that the file lacks does no harm, and a vertex that it lacks is caught later.
+    options: dict[str, Any] = {"index_error_handling": ufbx.IndexErrorHandling.NO_INDEX}
+    if definitions.strip():
+        options["obj_mtl_data"] = definitions
 
-    def picture(texture: Any) -> Picture:
-        name = texture.relative_filename.strip('"')
-        return bundle.picture(name, owner=found[0])
+    def texture(use: Any) -> Texture | None:
+        return textures[int(use.relative_filename)] if use.relative_filename.isdecimal() else None
 
-    options = {"obj_mtl_data": definitions.encode()} if definitions.strip() else {}
-    from_blender = b"Blender" in data[:256]
-    with fbx.opened(
-        data + b"\n",
-        ufbx.FileFormat.OBJ,
-        index_error_handling=ufbx.IndexErrorHandling.ABORT_LOADING,
-        **options,
-    ) as scene:
-        materials = [
-            fbx.material(entry, picture, srgb=not from_blender) for entry in fbx.elements(scene.materials)
-        ]
+    with _parsed(data, options) as scene:
+        srgb = b"Blender" not in data[:256]
+        materials = [fbx.material(entry, texture, srgb) for entry in fbx.elements(scene.materials)]
         parts = fbx.parts(scene, materials, bundle)
-    missing = tuple(library.name for library in libraries if not library.path and materials)
-    return Model(parts, missing=missing)
+    return Model(
+        parts, missing=tuple(library.name for library in libraries if not library.path and materials)
+    )
+
+
+def _parsed(data: bytes, options: dict[str, Any]) -> Any:
+    try:
+        return fbx.parse(data + b"\n", ufbx.FileFormat.OBJ, **options)
+    except BadObject:
+        # ufbx refuses what viewers forgive: Windows' spellings of NaN, and UVs or normals that are never given.
+        mended = re.sub(rb"(?i)-?(nan\(\w*\)|1\.#\w+)", b"nan", data) + b"\nvt 0 0\nvn 0 0 0\n"
+        return fbx.parse(mended, ufbx.FileFormat.OBJ, **options)
+
+
+def _numbered(bundle: Bundle, path: str, textures: list[Texture]) -> bytes:
+    """An MTL file with each map named by its place in `textures`, since ufbx drops a map's options."""
+
+    def number(line: re.Match[bytes]) -> bytes:
+        def option(flag: bytes, default: float) -> tuple[float, float]:
+            given = re.search(flag + rb"\s+(\S+)(?:\s+(-?[\d.]+))?", line[2])
+            return (float(given[1]), float(given[2] or default)) if given else (default, default)
+
+        matrix = np.column_stack([np.diag(option(b"-s", 1)), option(b"-o", 0)])
+        textures.append(
+            Texture(bundle.picture(text(line[3]), owner=path), transform=from_bottom_left(matrix))
+        )
+        return b"%s %d" % (line[1], len(textures) - 1)
+
+    return MTL_MAP.sub(number, bundle.store.read(path).removeprefix(BOM_UTF8)) + b"\n"
 
 
 def _only_vertices(data: bytes) -> Model:

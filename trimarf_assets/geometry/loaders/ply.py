@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from trimesh.exchange.ply import load_ply
+from trimesh.exchange.ply import _parse_header, _ply_ascii, _ply_binary
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import rgba
@@ -35,10 +35,11 @@ def load(bundle: Bundle) -> Model:
     if "ascii" in header and (lines := bundle.data.count(b"\n") - header.count("\n")) < sum(sizes.values()):
         raise cut_short(f"it has {max(lines, 0):,} of {sum(sizes.values()):,} lines")
     likely_up: Axis = "z" if "blender" in header.lower() else "y"
+    # load_ply would go on to build a mesh of its own, which is slow and fails on some textured files.
+    file = io.BytesIO(bundle.data)
+    elements, is_ascii, _ = _parse_header(file)
     try:
-        elements = load_ply(io.BytesIO(bundle.data), fix_texture=False, skip_materials=True)["metadata"][
-            "_ply_raw"
-        ]
+        (_ply_ascii if is_ascii else _ply_binary)(elements, file)
     except ValueError as error:
         if "unexpected length" not in str(error):
             raise
@@ -54,8 +55,9 @@ def load(bundle: Bundle) -> Model:
         splats = as_points(positions, rgba(0.5 + _SH_CONSTANT * harmonics, srgb=True))
         # Opacity is a logit, and the faintest splats are haze. COLMAP's Y axis points down.
         opacity = _columns(vertex, "opacity")
-        solid = opacity is not None and (opacity > -2).any()
-        return Model([splats.keep(opacity[:, 0] > -2) if solid else splats], likely_up="-y")
+        if opacity is not None and (solid := opacity[:, 0] > -2).any():
+            splats = splats.keep(solid)
+        return Model([splats], likely_up="-y")
     if sizes.get("edge") and (edges := _columns(elements["edge"], "vertex1 vertex2")) is not None:
         return Model([Part(positions, edges.astype(int), colors=colors)], likely_up=likely_up)
     return Model([as_points(positions, colors)], likely_up=likely_up)
@@ -74,7 +76,7 @@ def _irregular(bundle: Bundle, header: str, sizes: dict[str, int]) -> list[Part]
         raise cut_short(f"it has {present:,} of at least {least:,} bytes of data")
     return [
         replace(part, material=part.material if part.material and part.material.maps else None)
-        for part in assimp.parts(bundle)
+        for part in assimp.parts(bundle, bundle.data)
     ]
 
 

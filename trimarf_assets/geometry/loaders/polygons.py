@@ -25,7 +25,7 @@ def from_polygons(
     """One part for each material and kind of element.
 
     positions: (n, 3). counts: (f,) corners of each polygon, 2 for a line and 1 for a point.
-    corners: (c,) the vertex of each. normals, uv (from the bottom left) and colors: (c, 3), (c, 2) and (c, 4).
+    corners: (c,) the vertex of each. normals: (c, 3). uv: (c, 2), from the bottom left. colors: (c, 4).
     chosen: (f,) each polygon's place in `materials`.
     """
     if counts.sum() != len(corners) or (
@@ -58,7 +58,7 @@ def as_points(positions: np.ndarray, colors: np.ndarray | None = None) -> Part:
 
 
 def _weld(corners: np.ndarray, count: int, values: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Corners of one vertex share it if they agree with the first. Gives (c,) new vertices, and a corner of each."""
+    """Each corner's new vertex, and a corner of each. Those that agree with a vertex's first share it."""
     own = np.arange(len(corners))
     first = np.empty(count, int)
     first[corners[::-1]] = own[::-1]
