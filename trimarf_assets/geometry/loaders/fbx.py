@@ -113,7 +113,9 @@ def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
     def at_corners(attribute: Any, width: int) -> np.ndarray | None:
         if not attribute.exists or not len(attribute.values):
             return None
-        X
+        # A corner without a value has an index past the end, and gets zeros.
+        values = np.vstack([_rows(attribute.values, width), np.zeros(width)], dtype=np.float32)
+        return values.take(_indices(attribute.indices), axis=0, mode="clip")
 
     if mesh.num_triangles == mesh.num_faces and mesh.max_face_triangles == 1:
         counts = np.full(mesh.num_faces, 3)
