@@ -58,7 +58,8 @@ for path, views in json.loads((folder / "jobs.json").read_text()).items():
     for view in views:
         pose = Z_UP @ Matrix(view["pose"])
         scene.camera.matrix_world, lens = pose.normalized(), scene.camera.data
-        lens.angle, lens.clip_start, lens.clip_end = view["yfov"], pose.median_scale / 50, pose.median_scale * 50
+        lens.angle = view["yfov"]
+        lens.clip_start, lens.clip_end = pose.median_scale / 50, pose.median_scale * 50
         scene.render.filepath = str(folder / f"{pathlib.Path(path).stem}-{view['name']}.png")
         bpy.ops.render.render(write_still=True)
     seconds[path] = time.perf_counter() - started

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.corpus
 
 @pytest.fixture(scope="module")
 def corpus():
-    """Each file's manifest row, with its job, views and cloud. Files that need a missing Blender are left out."""
+    """Each file's manifest row with its job, views and cloud, unless it needs a Blender that is missing."""
     root = Path(os.environ["TRIMARF_CORPUS"])
     with (root / "manifest.csv").open(encoding="utf-8") as file:
         entries = list(csv.DictReader(file))
@@ -48,7 +48,7 @@ def test_every_file_renders_with_its_textures(corpus):
 
 
 def overlaps(corpus, workers):
-    """For each file with a `same_as`: the least overlap of its silhouettes with those of the group's first."""
+    """For each `same_as` file: the least overlap of its silhouettes with those of its group's first."""
     groups = defaultdict(list)
     for entry in corpus:
         groups[entry["same_as"]].append(entry)

@@ -1,3 +1,4 @@
+import gc
 import struct
 import zipfile
 
@@ -206,6 +207,7 @@ def test_obj_points_lines_and_bad_indices(tmp_path):
     )
     with refused("corrupt"):
         load(write(tmp_path / "d.obj", vertices + "f 1 2 9\n"))
+    gc.collect()  # Crashes if the failure left any of ufbx's objects behind.
 
 
 def test_ply_with_a_texture(tmp_path):

@@ -1,7 +1,9 @@
 """FBX, through ufbx, which also reads OBJ for us."""
 
 import ctypes
+import traceback
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -24,7 +26,7 @@ _AXES: tuple[Axis, ...] = ("x", "-x", "y", "-y", "z", "-z")
 
 def load(bundle: Bundle) -> Model:
     options = {"evaluate_skinning": True, "use_blender_pbr_material": True}
-    with parse(bundle.data, ufbx.FileFormat.FBX, **options) as scene:
+    with freed(parse(bundle.data, ufbx.FileFormat.FBX, **options)) as scene:
         pictures: dict[str, Picture] = {}
 
         def texture(use: Any) -> Texture:
@@ -46,7 +48,7 @@ def load(bundle: Bundle) -> Model:
 
 
 def parse(data: bytes, file_format: Any, **options: Any) -> Any:
-    """A ufbx scene, which a `with` block frees."""
+
     try:
         return ufbx.load_memory(data, file_format=file_format, **options)
     except ufbx.TruncatedFileError as error:
@@ -55,6 +57,17 @@ def parse(data: bytes, file_format: Any, **options: Any) -> Any:
         raise BadObject(
             "corrupt", f"The file is not valid {file_format.name}: it is damaged or cut short."
         ) from error
+
+
+@contextmanager
+def freed(scene: Any) -> Iterator[Any]:
+    """Frees the scene afterwards. An element that outlived it, as in a traceback, would crash the process."""
+    with scene:
+        try:
+            yield scene
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
 
 
 def elements(items: Any) -> Iterator[Any]:

@@ -34,7 +34,7 @@ def load(bundle: Bundle) -> Model:
     def texture(use: Any) -> Texture | None:
         return textures[int(use.relative_filename)] if use.relative_filename.isdecimal() else None
 
-    with _parsed(data, options) as scene:
+    with fbx.freed(_parsed(data, options)) as scene:
         srgb = b"Blender" not in data[:256]
         materials = [fbx.material(entry, texture, srgb) for entry in fbx.elements(scene.materials)]
         parts = fbx.parts(scene, materials, bundle)
@@ -47,7 +47,7 @@ def _parsed(data: bytes, options: dict[str, Any]) -> Any:
     try:
         return fbx.parse(data + b"\n", ufbx.FileFormat.OBJ, **options)
     except BadObject:
-        # ufbx refuses what viewers forgive: Windows' spellings of NaN, and UVs or normals that are never given.
+        # ufbx refuses what viewers forgive: Windows' spellings of NaN, and UVs or normals never given.
         mended = re.sub(rb"(?i)-?(nan\(\w*\)|1\.#\w+)", b"nan", data) + b"\nvt 0 0\nvn 0 0 0\n"
         return fbx.parse(mended, ufbx.FileFormat.OBJ, **options)
 
