@@ -63,6 +63,13 @@ class Studio:
             raise TrimarfError(f"The OpenGL driver {driver()} failed with error {error.err}.") from error
 
 
+def release() -> None:
+    """Drop the last scene's buffers and textures, so that they do not count against the next object."""
+    context = _context()
+    context._platform.make_current()
+    context._renderer._update_context(pyrender.Scene(), 0)
+
+
 def driver() -> str:
     _context()._platform.make_current()
     return (

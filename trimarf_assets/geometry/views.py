@@ -10,7 +10,7 @@ from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.cameras import Camera, cameras
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.renderer import Studio, driver
+from trimarf_assets.geometry.renderer import Studio, driver, release
 from trimarf_assets.geometry.scene import CLAY, Part, Scene
 from trimarf_assets.settings.geometry import Axis, Limits, Views
 
@@ -34,7 +34,10 @@ def rows(file: ModelFile, up: Axis | None, seed: int, views: Views, limits: Limi
     with open_scene(file, up, texture_side, limits) as scene:
         studio = Studio(scene.parts, views.size, texture_side)
         shots = cameras(scene, views.set)
-        pictures, background = _draw(studio, shots)
+        try:
+            pictures, background = _draw(studio, shots)
+        finally:
+            release()
     random, facts = np.random.default_rng(seed), _facts(scene)
     found = [
         {

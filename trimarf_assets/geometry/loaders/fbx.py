@@ -1,9 +1,7 @@
 """FBX, through ufbx, which also reads OBJ for us."""
 
 import ctypes
-import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -26,25 +24,28 @@ _AXES: tuple[Axis, ...] = ("x", "-x", "y", "-y", "z", "-z")
 
 def load(bundle: Bundle) -> Model:
     options = {"evaluate_skinning": True, "use_blender_pbr_material": True}
-    with freed(parse(bundle.data, ufbx.FileFormat.FBX, **options)) as scene:
-        pictures: dict[str, Picture] = {}
+    return consume(parse(bundle.data, ufbx.FileFormat.FBX, **options), lambda scene: _model(scene, bundle))
 
-        def texture(use: Any) -> Texture:
-            name = text(use.raw_relative_filename or use.raw_filename) or use.name
-            if content := use.content:
-                picture = pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
-            else:
-                picture = bundle.picture(name, text(use.raw_absolute_filename))
-            return Texture(picture, transform=from_bottom_left(np.array(use.texture_to_uv).T[:2, [0, 1, 3]]))
 
-        srgb = "Blender" not in scene.metadata.creator
-        materials = [material(entry, texture, srgb) for entry in elements(scene.materials)]
-        axis = int(scene.settings.axes.up)
-        return Model(
-            parts(scene, materials, bundle),
-            up=_AXES[axis] if axis < len(_AXES) else None,
-            animated=any(len(curve.keyframes) > 1 for curve in elements(scene.anim_curves)),
-        )
+def _model(scene: Any, bundle: Bundle) -> Model:
+    pictures: dict[str, Picture] = {}
+
+    def texture(use: Any) -> Texture:
+        name = text(use.raw_relative_filename or use.raw_filename) or use.name
+        if content := use.content:
+            picture = pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
+        else:
+            picture = bundle.picture(name, text(use.raw_absolute_filename))
+        return Texture(picture, transform=from_bottom_left(np.array(use.texture_to_uv).T[:2, [0, 1, 3]]))
+
+    srgb = "Blender" not in scene.metadata.creator
+    materials = [material(entry, texture, srgb) for entry in elements(scene.materials)]
+    axis = int(scene.settings.axes.up)
+    return Model(
+        parts(scene, materials, bundle),
+        up=_AXES[axis] if axis < len(_AXES) else None,
+        animated=any(len(curve.keyframes) > 1 for curve in elements(scene.anim_curves)),
+    )
 
 
 def parse(data: bytes, file_format: Any, **options: Any) -> Any:
@@ -59,15 +60,15 @@ def parse(data: bytes, file_format: Any, **options: Any) -> Any:
         ) from error
 
 
-@contextmanager
-def freed(scene: Any) -> Iterator[Any]:
-    """Frees the scene afterwards. An element that outlived it, as in a traceback, would crash the process."""
+def consume(scene: Any, convert: Callable[[Any], Model]) -> Model:
+    """Convert a scene and free it. An element that outlived it in a traceback would crash the process."""
     with scene:
         try:
-            yield scene
+            return convert(scene)
         except Exception as error:
-            traceback.clear_frames(error.__traceback__)
-            raise
+            error.__cause__ = error.__context__ = None
+            failure = error.with_traceback(None)
+    raise failure
 
 
 def elements(items: Any) -> Iterator[Any]:

@@ -34,13 +34,13 @@ def load(bundle: Bundle) -> Model:
     def texture(use: Any) -> Texture | None:
         return textures[int(use.relative_filename)] if use.relative_filename.isdecimal() else None
 
-    with fbx.freed(_parsed(data, options)) as scene:
+    def convert(scene: Any) -> Model:
         srgb = b"Blender" not in data[:256]
         materials = [fbx.material(entry, texture, srgb) for entry in fbx.elements(scene.materials)]
-        parts = fbx.parts(scene, materials, bundle)
-    return Model(
-        parts, missing=tuple(library.name for library in libraries if not library.path and materials)
-    )
+        missing = tuple(library.name for library in libraries if not library.path and materials)
+        return Model(fbx.parts(scene, materials, bundle), missing=missing)
+
+    return fbx.consume(_parsed(data, options), convert)
 
 
 def _parsed(data: bytes, options: dict[str, Any]) -> Any:
