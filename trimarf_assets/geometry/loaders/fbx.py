@@ -1,6 +1,7 @@
 """FBX, through ufbx, which also reads OBJ for us."""
 
 import ctypes
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -61,7 +62,14 @@ def parse(data: bytes, file_format: Any, **options: Any) -> Any:
 
 
 def consume(scene: Any, convert: Callable[[Any], Model]) -> Model:
-    """Convert a scene and free it. An element that outlived it in a traceback would crash the process."""
+    """Convert a scene and free it.
+
+    In ufbx 0.0.5 the garbage collector crashes on whatever is left of a freed scene. So it is told to pass
+    over the scene's context, and no traceback may keep an element alive.
+    """
+    for held in gc.get_referents(scene):
+        if type(held).__name__ == "Context":
+            ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(held))
     with scene:
         try:
             return convert(scene)
