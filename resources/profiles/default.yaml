@@ -6,12 +6,9 @@ naming:
   vocabulary: "@../words/vocabulary.txt"
 dialogue:
   turns:
-    - prompt: "@../prompts/describe.txt"
-      colorless_prompt: "@../prompts/describe_colorless.txt"
-      opening: "{a_name} with"
-      max_tokens: 40
+    - {prompt: "@../prompts/describe.txt", opening: "{a_colored_name} with", max_tokens: 40}
   views: 2
-  samples: 4
+  samples: 5
   temperature: 0.6
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}

@@ -4,10 +4,14 @@ views:
 naming:
   turn: {prompt: "@../prompts/scene_name.txt", opening: "It is a", max_tokens: 8}
   views: 4
-  vocabulary: ""
+  vocabulary: "@../words/places.txt"
+  materials: false
 dialogue:
   turns:
-    - {prompt: "@../prompts/scene_describe.txt", max_tokens: 64}
-  views: 3
+    - {prompt: "@../prompts/scene_describe.txt", opening: "{a_name} with", max_tokens: 48}
+  views: 4
+  samples: 4
+# Each view faces another wall, so few descriptions can mention the same thing.
+scoring: {min_support: 0.15, main_color: false}
 gate:
   enabled: false

@@ -33,7 +33,7 @@ def test_parts_materials_and_counts_must_recur():
     odd = "A barrel with 7 hoops, a wooden lid and a saddle. It is made of wool."
     tables = captioned([odd, usual, usual, usual, usual])
     assert set(tables["caption_scores"]["text"]) == {"A red barrel with hoops and a lid."}
-    assert tables["caption_scores"]["dropped"][0].to_list() == ["wooden", "saddle"]
+    assert tables["caption_scores"]["dropped"][0].to_list() == ["7", "wooden", "saddle"]
 
 
 def test_fusion_gathers_the_parts_of_several_descriptions():

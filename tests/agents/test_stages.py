@@ -86,8 +86,8 @@ def test_declined_views_are_replaced_and_their_cost_is_counted():
 def test_a_chatty_model_that_ignores_the_opening_still_gives_a_clean_caption():
     def answer(chat, sample):
         return (
-            "Certainly! Here's what I see:\n\nThe image shows a 3D render of a **red barrel** featuring hoops "
-            "and a round lid, set against a plain white background.\n\nWould you like more detail?"
+            "Certainly! Here's what I see:\n\nThe image shows a 3D render of a **red barrel** featuring "
+            "hoops and a round lid, set against a plain white background.\n\nWould you like more detail?"
         )
 
     row = verdicts(run([thing("red")], models=FakeModels(FakeVlm(answer, logprobs=False))))["red"]

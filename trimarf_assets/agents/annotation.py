@@ -42,10 +42,12 @@ class _Case:
     """Best first."""
     interviews: list[Interview] = field(default_factory=list)
     verdict: Verdict | None = None
+    material: str = ""
 
     def ask(self, view: str, kind: str) -> Interview:
         name = self.verdict.name if self.verdict else "object"
-        self.interviews.append(Interview(self.subject, view, _images(self.subject)[view], kind, name))
+        image = _images(self.subject)[view]
+        self.interviews.append(Interview(self.subject, view, image, kind, name, self.material))
         return self.interviews[-1]
 
     def answers(self, kind: str) -> list[Interview]:
@@ -71,19 +73,21 @@ def candidate_captions(batch: Batch, settings: Method, models: Models) -> pl.Dat
 
 def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) -> None:
     """Ask about one view after another, for as long as an object's name is in doubt."""
+    doubtful = list(cases)
     for rank in range(naming.views):
-        cases = [case for case in cases if rank < len(case.views)]
-        interviews = [case.ask(case.views[rank], "name") for case in cases]
+        doubtful = [case for case in doubtful if rank < len(case.views)]
+        interviews = [case.ask(case.views[rank], "name") for case in doubtful]
         hold(interviews, [naming.turn], naming.samples, naming.temperature, models.vlm)
-        for case in cases:
+        for case in doubtful:
             answers = [dialogue[-1] for interview in case.answers("name") for dialogue in interview.dialogues]
             votes = [name for answer in answers if (name := name_in(answer.text, answer.cut_off))]
             subject = case.subject
             hint = name_in_hint(subject.hint) if naming.hints and subject.hint else None
             case.verdict = namer.settle(subject.view_embeddings(), votes, hint, subject.has_own_colors)
-        cases = [
-            case for case in cases if not case.verdict or case.verdict.certainty < naming.enough_certainty
-        ]
+        doubtful = [c for c in doubtful if not c.verdict or c.verdict.certainty < naming.enough_certainty]
+    for case in cases:
+        if case.verdict and case.subject.has_own_colors:
+            case.material = namer.material(case.subject.view_embeddings(), case.verdict.name)
 
 
 def _rows(case: _Case) -> list[Row]:

@@ -4,7 +4,7 @@ import re
 
 from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.colors import COLOR_WORDS
-from trimarf_assets.agents.phrases import MATERIAL_WORDS, split
+from trimarf_assets.agents.phrases import DETAILS, MATERIAL_WORDS, split
 from trimarf_assets.agents.wording import sentences, tidy, with_article, words
 
 
@@ -20,5 +20,7 @@ def attributes(caption: str, name: str) -> Row:
         "short_caption": tidy(re.sub(r"^Th(?:e|is) ", "A ", lead[0]) if lead else with_article(name)),
         "colors": colors,
         "materials": materials,
-        "tags": list(dict.fromkeys([name, *colors, *materials, *parts])),
+        "tags": list(
+            dict.fromkeys([name, *colors, *materials, *(part for part in parts if part != DETAILS)])
+        ),
     }

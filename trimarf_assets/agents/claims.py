@@ -10,9 +10,28 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from trimarf_assets.agents.batch import Row, Subject
-from trimarf_assets.agents.colors import COLOR_WORDS, color_shares, main_colors, outer_colors
+from trimarf_assets.agents.colors import (
+    COLOR_WORDS,
+    color_shares,
+    main_colors,
+    other_colors,
+    outer_colors,
+    shaded,
+)
 from trimarf_assets.agents.names import head
-from trimarf_assets.agents.phrases import COUNT_WORDS, LOOK_WORDS, SHADE, Part, is_place, join, split
+from trimarf_assets.agents.phrases import (
+    COUNT_WORDS,
+    DETAILS,
+    LOOK_WORDS,
+    MATERIAL_WORDS,
+    SHADE,
+    Part,
+    is_place,
+    join,
+    listing,
+    noun_phrase,
+    split,
+)
 from trimarf_assets.agents.wording import (
     FUNCTION_WORDS,
     about_the_object,
@@ -29,9 +48,17 @@ from trimarf_assets.settings.method import Scoring
 _PART_SHARE, _WHOLE_SHARE = 0.004, 0.1
 """How much of the surface a colour must cover, to be said of a part and of the object."""
 _CLAIM_WORDS = LOOK_WORDS | COUNT_WORDS
-_WHOLE = frozenset(map(singular, word_set("body surface exterior skin coat fur casing top front back")))
+_WHOLE = frozenset(
+    map(
+        singular,
+        word_set("body surface exterior skin coat fur casing cover top bottom front back edge corner point"),
+    )
+)
 """Parts that everything has, and so are worth naming only for their colour."""
 
+_FILLER = word_set("visible matching several some multiple various one single")
+
+_COLOR = any_of(" ".join(COLOR_WORDS))
 _WORD = any_of(" ".join(LOOK_WORDS))
 _LOOK = rf"(?:{SHADE}[ -])?{_WORD}(?:-{_WORD})?(?:[ -]colou?red|-like|-toned)?(?![\w-])"
 _LOOKS = re.compile(rf"(?<![\w-]){_LOOK}(?:(?:,? and |,? or |, | ){_LOOK})*", re.IGNORECASE)
@@ -54,28 +81,33 @@ def _claims_in(text: str) -> set[str]:
     return {_CLAIM_WORDS[word] for word in words(text.replace("-", " ")) if word in _CLAIM_WORDS}
 
 
+def _modifiers(part: Part) -> set[str]:
+    """The words before a part's noun, with each colour, material and count in its usual spelling."""
+    return {_CLAIM_WORDS.get(word, word) for word in words(part.phrase)[:-1]} | _claims_in(part.phrase)
+
+
 class _Checker:
     def __init__(
         self, subject: Subject, descriptions: Sequence[list[str]], name: str | None, settings: Scoring
     ) -> None:
         self._name, self._verify, self._colored = name or "", settings.verify, subject.has_own_colors
         texts = [" ".join(sentences) for sentences in descriptions if sentences]
-        self._quorum = math.ceil(settings.min_support * len(texts))
+        self._quorum = math.ceil(round(settings.min_support * len(texts), 6))
         self._mentions = Counter(word for text in texts for word in content_words(text) | _claims_in(text))
-        self._pairs = Counter(
-            pair
-            for sentences in descriptions
-            for pair in {
-                (claim, part.noun)
-                for sentence in sentences
-                for part in split(sentence)[1]
-                for claim in _claims_in(part.phrase)
-            }
-        )
+        self._pairs: Counter[tuple[str, str | None]] = Counter()
+        for sentences in descriptions:
+            parts = [part for sentence in sentences for part in split(sentence)[1]]
+            self._pairs.update({(word, part.noun) for part in parts for word in _modifiers(part)})
         rgb = outer_colors(subject.points())
         self._shares = color_shares(rgb)
-        leads = self._colored and settings.verify and settings.main_color and not _claims_in(self._name)
+        leads = self._colored and settings.verify and settings.main_color
         self._main = main_colors(rgb, self._mentions) if leads else []
+        of_parts = {word for word, noun in self._pairs if noun and self._recurs(word, noun)}
+        # A second colour is better told by the part that has it.
+        self._main[1:] = [color for color in self._main[1:] if color not in of_parts]
+        others = other_colors(rgb, {*self._main, *of_parts}, self._mentions) if leads else []
+        self._details = [Part(f"{listing(others)} {DETAILS}")] if others else []
+        self._lead = " and ".join(self._main) if len(self._main) != 1 else shaded(self._main[0], rgb)
         self._dropped: list[str] = []
 
     def check(self, sentences: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -85,25 +117,30 @@ class _Checker:
             return [], []
         kept = [s for index, each in enumerate(sentences) if (s := self._sentence(each, first=not index))]
         if self._name and not (kept and head(self._name) in content_words(split(kept[0])[0])):
-            kept.insert(0, tidy(self._colored_name()))
+            kept.insert(0, tidy(with_article(self._name, self._lead)))
         return kept, list(dict.fromkeys(self._dropped))
-
-    def _colored_name(self) -> str:
-        return with_article(f"{' and '.join(self._main)} {self._name}".strip())
 
     def _sentence(self, sentence: str, first: bool) -> str | None:
         thing, parts = split(sentence)
-        if not self._verify or (not parts and not first):
+        is_about_the_whole = first or thing in {"It", f"The {self._name}"}
+        if not self._verify or not is_about_the_whole:
             is_lone = self._verify and any(self._mentions[w] < self._quorum for w in content_words(sentence))
             kept = None if is_lone else self._strike(sentence, self._holds_of_whole)
             if kept is None and first and (about := re.match(r"The (.+?) (?:is|are|has) ", sentence)):
                 kept = self._strike(with_article(about[1]), self._holds_of_whole)
             return kept and tidy(kept)
-        kept = self._strike(thing, self._holds_of_whole)
-        if first and kept and re.fullmatch(rf"(?:an? |the )?{re.escape(self._name)}", kept, re.IGNORECASE):
-            kept = self._colored_name()
+        kept = self._thing(thing) if first else "It"
         parts = [checked for part in parts if (checked := self._part(part))]
+        parts += self._details if first else []
         return join(kept, parts) if kept and (parts or first) else None
+
+    def _thing(self, thing: str) -> str | None:
+        """The words before the list of parts. Where they are the name and its looks, the cloud colours it."""
+        if not self._name or content_words(_LOOKS.sub("", thing)) - content_words(self._name):
+            return self._strike(thing, self._holds_of_whole)
+        materials = [w for w in words(thing) if w in MATERIAL_WORDS and w not in words(self._name)]
+        looks = [self._lead, *(word for word in materials if self._holds_of_whole(MATERIAL_WORDS[word]))]
+        return with_article(self._name, " ".join(looks).strip())
 
     def _holds_of_whole(self, claim: str) -> bool:
         if not self._colored or not self._verify:
@@ -112,33 +149,38 @@ class _Checker:
             return self._shares[claim] >= _WHOLE_SHARE
         return self._mentions[claim] >= self._quorum
 
+    def _recurs(self, word: str, noun: str | None) -> bool:
+        """Whether the part is mentioned often enough, and most of those mentions say this of it."""
+        mentions = self._mentions[noun or ""]
+        return mentions >= self._quorum and self._pairs[word, noun] >= max(min(2, self._quorum), mentions / 2)
+
     def _part(self, part: Part) -> Part | None:
         noun = part.noun
-        if noun is None or (self._name and noun == head(self._name)):
+        if noun is None or noun in content_words(f"{self._name} {DETAILS}"):
             return None
+        *modifiers, last = words(part.phrase.split(" of ")[-1])
+        modifiers = [word for word in modifiers if word not in FUNCTION_WORDS]
         if self._mentions[noun] < self._quorum:
-            self._dropped.append(words(part.phrase)[-1])
+            self._dropped.append(last)
             return None
-
-        def recurs(claim: str) -> bool:
-            return self._pairs[claim, noun] >= max(min(2, self._quorum), self._mentions[noun] / 2)
-
-        def holds(claim: str) -> bool:
-            return self._colored and recurs(claim) and self._shares.get(claim, 1) >= _PART_SHARE
-
-        def count(match: re.Match[str]) -> str:
-            # Small models count no further than two.
-            word = COUNT_WORDS.get(match[1])
-            return f"{word} " if word == "two" and recurs(word) else ""
-
-        phrase = re.sub(rf"^(\d+|{any_of(' '.join(COUNT_WORDS))}) (?:matching )*", count, part.phrase)
-        phrase = self._strike(phrase, holds) or ""
-        if not phrase or (noun in _WHOLE and _claims_in(phrase) <= set(self._main)):
+        kept = [COUNT_WORDS.get(word, word) for word in modifiers if self._holds_of_part(word, noun)]
+        self._dropped += [
+            word for word in modifiers if _claims_in(word) and not self._holds_of_part(word, noun)
+        ]
+        said = re.sub(rf"\b{SHADE} (?!{_WORD}\b)(?=.)", "", " ".join([*kept, last]))
+        said = re.sub(rf"\b({_COLOR}) (?=(?:{SHADE} )?{_COLOR} )", r"\1 and ", said)
+        if noun in _WHOLE and not _claims_in(said) - set(self._main[:1]):
             return None
         tail_recurs = all(self._mentions[word] >= self._quorum for word in content_words(part.tail))
-        return Part(
-            phrase, part.tail if is_place(part.tail) and tail_recurs and not _claims_in(part.tail) else ""
-        )
+        keeps_tail = is_place(part.tail) and tail_recurs and not _claims_in(part.tail)
+        return Part(noun_phrase(said), part.tail if keeps_tail else "")
+
+    def _holds_of_part(self, word: str, noun: str) -> bool:
+        if word in _FILLER or not self._recurs(_CLAIM_WORDS.get(word, word), noun):
+            return False
+        if word in COUNT_WORDS or word.isdigit():
+            return COUNT_WORDS.get(word) == "two"  # small models count no further
+        return all(self._colored and self._shares.get(c, 1) >= _PART_SHARE for c in _claims_in(word))
 
     def _strike(self, text: str, holds: Callable[[str], bool]) -> str | None:
         """Without the colours and materials that fail, or the clauses that they were the point of."""

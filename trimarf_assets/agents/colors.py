@@ -1,6 +1,7 @@
 """Colour words, and how much of a point cloud each is true of."""
 
-from collections.abc import Mapping
+import io
+from collections.abc import Iterable, Mapping
 from itertools import product
 
 import numpy as np
@@ -16,10 +17,10 @@ _BOXES: dict[str, list[tuple[tuple[float, float], ...]]] = {
     "gray": [(_ANY, (0, 0.2), (0.2, 0.86))],
     "silver": [(_ANY, (0, 0.2), (0.42, 1))],
     "red": [((340, 16), (0.45, 1), (0.25, 1))],
-    "orange": [((13, 42), (0.5, 1), (0.62, 1))],
+    "orange": [((13, 42), (0.5, 1), (0.62, 1)), ((13, 36), (0.42, 1), (0.9, 1))],
     "yellow": [((40, 68), (0.35, 1), (0.6, 1))],
     "gold": [((32, 58), (0.3, 1), (0.45, 1))],
-    "brown": [((5, 48), (0.2, 1), (0.12, 0.72)), ((12, 40), (0.28, 0.7), (0.72, 0.92))],
+    "brown": [((5, 48), (0.2, 1), (0.12, 0.66)), ((12, 40), (0.28, 0.65), (0.66, 0.92))],
     "beige": [((18, 60), (0.1, 0.45), (0.55, 1))],
     "green": [((62, 175), (0.16, 1), (0.13, 1)), ((50, 62), (0.3, 1), (0.15, 0.55))],
     "teal": [((155, 200), (0.2, 1), (0.2, 1))],
@@ -61,6 +62,14 @@ def outer_colors(points: Points) -> np.ndarray:
     return points.rgb[np.concatenate(seen)]
 
 
+def pictured_colors(image: bytes) -> np.ndarray:
+    """The colours of a view's pixels, without those of the background, which its corner shows."""
+    picture = Image.open(io.BytesIO(image)).convert("RGB").resize((96, 96), Image.Resampling.NEAREST)
+    rgb = np.asarray(picture).reshape(-1, 3)
+    differs = np.abs(rgb.astype(int) - rgb[0]).max(1) > 8
+    return rgb[differs] if differs.any() else rgb
+
+
 def color_shares(rgb: np.ndarray) -> dict[str, float]:
     """For (n, 3) uint8 colours, the share that each basic colour is a fair word for."""
     return {color: float(fits.mean()) for color, fits in _fits(rgb).items()}
@@ -78,11 +87,38 @@ def main_colors(rgb: np.ndarray, mentions: Mapping[str, int]) -> list[str]:
             break
         chosen.append(max(fair, key=lambda color: (mentions.get(color, 0), shares[color])))
         left &= ~fits[chosen[-1]]
-    return chosen if left.mean() < 0.4 else []
+    return chosen if left.mean() < 0.42 else []
+
+
+def other_colors(rgb: np.ndarray, stated: Iterable[str], mentions: Mapping[str, int]) -> list[str]:
+    """Colours that the VLM saw more than once, on a fair part of what the `stated` ones leave out."""
+    fits = _fits(rgb)
+    left = ~np.any([fits[color] for color in stated if color in fits] or [np.zeros(len(rgb), bool)], 0)
+    chosen = []
+    for color in sorted(fits, key=lambda color: -mentions.get(color, 0)):
+        if mentions.get(color, 0) > 1 and (fits[color] & left).mean() >= 0.06:
+            chosen.append(color)
+            left &= ~fits[color]
+    return chosen[:3]
+
+
+def shaded(color: str, rgb: np.ndarray) -> str:
+    """The word, with "light" or "dark" where the points that it fits clearly are."""
+    _, saturation, value = np.median(_hsv(rgb[_fits(rgb)[color]]), 1)
+    if color in {"brown", "blue", "green", "purple", "red", "gray"} and value < 0.36:
+        return f"dark {color}"
+    if color in {"brown", "blue", "green", "purple"} and value > 0.75 and saturation < 0.45:
+        return f"light {color}"
+    return color
+
+
+def _hsv(rgb: np.ndarray) -> np.ndarray:
+    """(3, n), each from 0 to 1."""
+    return np.asarray(Image.fromarray(rgb[None]).convert("HSV"))[0].T / 255
 
 
 def _fits(rgb: np.ndarray) -> dict[str, np.ndarray]:
-    hue, saturation, value = np.asarray(Image.fromarray(rgb[None]).convert("HSV"))[0].T / 255
+    hue, saturation, value = _hsv(rgb)
 
     def within(hues: tuple[float, float], *rest: tuple[float, float]) -> np.ndarray:
         span = hues[1] - hues[0] if hues[1] > hues[0] else hues[1] - hues[0] + 360

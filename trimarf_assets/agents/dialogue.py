@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from trimarf_assets.agents.batch import Subject
+from trimarf_assets.agents.colors import main_colors, pictured_colors
 from trimarf_assets.agents.wording import with_article
 from trimarf_assets.models.vlm import VLM, Chat, Sample, Usage
 from trimarf_assets.settings.method import Turn
@@ -21,20 +23,30 @@ class Interview:
     image: bytes
     kind: str
     name: str = "object"
+    material: str = ""
     dialogues: list[tuple[Sample, ...]] = field(default_factory=list)
     """The answers of each dialogue that the VLM has not declined."""
     usage: Usage = field(default_factory=Usage)
     declined: str | None = None
 
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        # Told the colours, a small model spends its answer on the parts.
+        colors = " and ".join(main_colors(pictured_colors(self.image), {}))
+        return {
+            "view": self.view.replace("_", " "),
+            "name": self.name,
+            "a_name": with_article(self.name),
+            "a_colored_name": with_article(self.name, f"{colors} {self.material}".strip()),
+        }
+
     def chat(self, turns: Sequence[Turn], index: int, samples: int, temperature: float) -> Chat:
         """The next question of one dialogue."""
-        fields = {"view": self.view.replace("_", " "), "name": self.name, "a_name": with_article(self.name)}
         answers = self.dialogues[index]
-        colored = self.subject.has_own_colors
-        prompts = [fill(t.prompt if colored else t.colorless_prompt or t.prompt, fields) for t in turns]
+        prompts = [fill(turn.prompt, self._fields) for turn in turns]
         history = [text for p, answer in zip(prompts, answers, strict=False) for text in (p, answer.text)]
         turn = turns[len(answers)]
-        opening = fill(turn.opening, fields)
+        opening = fill(turn.opening, self._fields)
         return Chat(
             images=(self.image,),
             turns=(*history, prompts[len(answers)]),

@@ -9,7 +9,7 @@ import numpy as np
 from trimarf_assets.agents.bandit import Choice
 from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.dialogue import fill
-from trimarf_assets.agents.phrases import LOOK_WORDS, Part, join, split
+from trimarf_assets.agents.phrases import DETAILS, LOOK_WORDS, Part, join, split
 from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.settings.method import Fusion, Turn
@@ -48,15 +48,18 @@ def _evidence(ranked: Sequence[Choice]) -> Fused:
     for text in texts:
         for index, sentence in enumerate(sentences(text)):
             subject, own = split(sentence)
-            if index and not (own and subject == "It"):
+            if index and subject != "It":
                 facts.append(sentence)
                 continue
             for part in own:
                 # A later mention replaces an earlier one only to give a colour or material that it lacked.
                 if part.noun and (part.noun not in parts or _has_look(part) > _has_look(parts[part.noun])):
                     parts[part.noun] = part
-    listed = list(parts.values())
-    first, rest = listed[:_PARTS_A_SENTENCE], listed[_PARTS_A_SENTENCE : 2 * _PARTS_A_SENTENCE]
+    listed = sorted(parts.values(), key=lambda part: part.phrase.endswith(DETAILS))
+    # The details get a sentence of their own where their colours would run into the list of parts.
+    has_color_list = len(listed) > 1 and listed[-1].phrase.endswith(DETAILS) and " and " in listed[-1].phrase
+    count = min(_PARTS_A_SENTENCE, len(listed) - has_color_list)
+    first, rest = listed[:count], listed[count : count + _PARTS_A_SENTENCE]
     said = [join(thing, first), *([join("It also", rest)] if rest else []), *facts]
     caption = " ".join(without_repeats(said)[:_SENTENCES])
     return Fused(caption, float(np.mean([choice.score for choice in ranked])), ranked[0].view)

@@ -53,7 +53,7 @@ def bare(name: str) -> str:
 
     def is_padding(word: str, following: str) -> bool:
         is_shade = bool(re.fullmatch(SHADE, word)) and following in LOOK_WORDS
-        is_claim = word in COUNT_WORDS or word.split("-")[0] in LOOK_WORDS
+        is_claim = (word[0].isdigit() and word != "3d") or word.split("-")[0] in LOOK_WORDS | COUNT_WORDS
         return following != "of" and (is_shade or is_claim or word in _PADDING)
 
     kept = [word for word, following in pairwise(said) if not is_padding(word, following)]

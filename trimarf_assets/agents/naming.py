@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from trimarf_assets.agents.names import bare, head, is_vague, vocabulary_names
+from trimarf_assets.agents.phrases import MATERIAL_WORDS
 from trimarf_assets.agents.wording import with_article
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.settings.method import Naming
@@ -16,9 +17,13 @@ _PROPOSALS = 6
 _VAGUE_PENALTY = 4.0
 _UNSAID = 0.02
 """Added to each name's share of the votes, so that the encoder can overrule a VLM that never gave it."""
-_NEAR = 0.6
+_NEAR = 0.45
 """A name means much the same as another within this share of that one's distance from "object"."""
 _VOTES_IN_CERTAINTY = 0.25
+_MATERIALS = ("wooden", "metal", "plastic", "glass", "ceramic", "leather")
+_MATTE = ("stone", "fabric")
+"""The encoder sees these in any matte surface, so they are rivals to beat and never an answer."""
+_MATERIAL_MARGIN = 1.5
 
 Views = Mapping[str, np.ndarray]
 
@@ -30,8 +35,8 @@ class Verdict:
     others: list[str]
 
 
-def phrase(name: str) -> str:
-    return f"a 3d model of {with_article(name)}."
+def phrase(name: str, adjectives: str = "") -> str:
+    return f"a 3d model of {with_article(name, adjectives)}."
 
 
 @lru_cache(maxsize=1)
@@ -61,7 +66,9 @@ class Namer:
     def settle(self, views: Views, votes: Sequence[str], hint: str | None, colored: bool) -> Verdict | None:
         """The name that best fits all the views, weighed with how often the VLM gave it."""
         best_fits = np.argsort(-self._fit(self._rows, views))[:_PROPOSALS] if self._names else ()
-        names = list(dict.fromkeys([*votes, *(self._names[i] for i in best_fits), *filter(None, [hint])]))
+        # A name that is given once and is in no list is mostly a slip, which the encoder can't tell.
+        offered = [vote for vote in votes if vote in self._known or votes.count(vote) > 1] or votes
+        names = list(dict.fromkeys([*offered, *(self._names[i] for i in best_fits), *filter(None, [hint])]))
         if not names:
             return None
         *listed, anything = self._embed([*names, "object"])
@@ -77,9 +84,22 @@ class Namer:
         alike = 1 - rows @ rows[best] < _NEAR * (1 - anything @ rows[best])
         alike |= [head(name) == head(names[best]) for name in names]
         voted = (support[alike].max(0) > 0).mean()
-        certainty = (1 - _VOTES_IN_CERTAINTY) * softmax(scores)[alike].sum() + _VOTES_IN_CERTAINTY * voted
+        # Each view is asked alone, because their mean hides it when they disagree.
+        seen = np.mean([softmax(self._fit(rows, {view: row}))[alike].sum() for view, row in views.items()])
+        certainty = (1 - _VOTES_IN_CERTAINTY) * seen + _VOTES_IN_CERTAINTY * voted
         name = names[best] if colored else bare(names[best])
         return Verdict(name, float(certainty), [names[index] for index in rest[:3]])
+
+    def material(self, views: Views, name: str) -> str:
+        """The adjective for what the object is plainly made of, or nothing."""
+        if not self._settings.materials or set(name.split()) & MATERIAL_WORDS.keys():
+            return ""
+        materials = (*_MATERIALS, *_MATTE)
+        rows = self._encoder.embed_texts([phrase(name, material) for material in materials])
+        fits = self._fit(np.vstack([rows, *self._embed([name])]), views)
+        best, second = np.argsort(-fits[:-1])[:2]
+        is_plain = fits[best] - fits[second] > _MATERIAL_MARGIN and fits[best] > fits[-1]
+        return materials[best] if is_plain and best < len(_MATERIALS) else ""
 
     def _fit(self, rows: np.ndarray, views: Views) -> np.ndarray:
         return self._encoder.logit_scale * (rows @ np.mean(list(views.values()), 0))

@@ -67,13 +67,14 @@ def words(text: str) -> list[str]:
 
 def singular(word: str) -> str:
     """Good enough to compare words by; not for showing."""
-    return re.sub(
-        r"(?:(?<=[sxz])es|(?<=[cs]h)es|(?<![su])s|ies|y|e)$", "", re.sub(r"(?<=[al])ves$", "f", word)
-    )
+    word = re.sub(r"(?<=[al])ves$", "f", word.replace("knives", "knife"))
+    return re.sub(r"(?:ie|y|e)$", "", re.sub(r"(?<=..)(?<![su])s$", "", word))
 
 
-def with_article(name: str) -> str:
-    """Gives "an apple" and "a ukulele", but "scissors"."""
+def with_article(name: str, adjectives: str = "") -> str:
+    """Gives "an apple", "a ukulele" and "a pair of red boots", but "scissors"."""
+    if adjectives:
+        name = re.sub(r"^(?:(?:pair|set|pile|bunch|stack) of )?", rf"\g<0>{adjectives} ", name)
     head = name.split(" of ")[0]
     if re.search(r"[^suia']s$", head) and not re.search(r"(?:lens|thermos|rhinoceros|bellows)$", head):
         return name

@@ -24,7 +24,7 @@ class Sentence(Section):
     """A text encoder whose tokens are mean-pooled: a Hugging Face id or a folder."""
     revision: str | None = None
     """The weights' commit. Recorded when the model is chosen."""
-    eps: float | None = Field(None, gt=0, le=2)
+    eps: float | None = Field(default=None, gt=0, le=2)
     """DBSCAN's radius as a cosine distance. It belongs to the model; known models bring their own."""
 
     def identity(self) -> str:
