@@ -6,7 +6,8 @@ SELECT
     recipe.stage,
     recipe.step,
     recipe.reads_file,
-    md5(concat(objects.content_hash, recipe.digest, CASE WHEN recipe.hinted THEN objects.hint END)) AS fingerprint
+    md5(concat(objects.content_hash, objects.up, recipe.digest, if(recipe.hinted, objects.hint, NULL)))
+        AS fingerprint
 FROM objects
 CROSS JOIN raw.recipe
 WHERE objects.error IS NULL

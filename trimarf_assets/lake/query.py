@@ -3,18 +3,23 @@
 import glob
 import json
 import re
+import tempfile
+import uuid
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from trimarf_assets.lake import replies, sql_models
+from trimarf_assets.lake import sql_models
 from trimarf_assets.lake.recipe import is_hinted, stage_digests
+from trimarf_assets.lake.replies import SPENDING, open_replies
 from trimarf_assets.lake.schemas import MESH_STAGES, STAGES, TABLES
 from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.lake.table import BOOL, BYTES, FLOAT, INT, TEXT, TIME, Table
+from trimarf_assets.machine import allotted_cores
 from trimarf_assets.settings import Settings
 
 _SQL_TYPES = {
@@ -28,6 +33,8 @@ _SQL_TYPES = {
 }
 
 
+# Over a few partitions, reading these once costs less than planning them anew in each view.
+_OFTEN_READ, _FEW = ("raw.objects", "stg_wanted", "stg_stage_rows", "failures"), 20
 _NAMES = re.compile(r"(?:raw\.)?\w+")
 _STRINGS = re.compile(r"'[^']*'")
 _LISTS_TABLES = re.compile(r"\b(show\b|describe\s*;?\s*$|pragma|information_schema|duckdb_|sqlite_|pg_)")
@@ -44,7 +51,7 @@ class Connection:
         self._lake, self._batches = lake, batches
         self._unmade: dict[str, Callable[[], str]] = {
             "raw.recipe": partial(_recipe, settings),
-            "spending": lambda: _values(replies.SPENDING, replies.spending(lake)),
+            "spending": lambda: _values(SPENDING, open_replies(lake).spending()),
         }
         for name in TABLES:
             self._unmade[f"raw.{name}"] = partial(self._stored, name)
@@ -74,14 +81,28 @@ class Connection:
                 select = definition()
                 if not name.startswith("raw."):
                     self._make(_NAMES.findall(_STRINGS.sub("", select)))
-                self._db.execute(f"CREATE VIEW {name} AS {select}")
+                kind = "TABLE" if name in _OFTEN_READ and self._partitions <= _FEW else "VIEW"
+                self._db.execute(f"CREATE {kind} {name} AS {select}")
 
     def _stored(self, name: str) -> str:
-        return scan(TABLES[name], self._lake.files(name, self._batches))
+        return scan(TABLES[name], self._files(name))
+
+    def _files(self, name: str) -> list[str]:
+        return [] if self._batches == () else self._lake.files(name, self._batches)
+
+    @cached_property
+    def _partitions(self) -> int:
+        return len(self._files("objects") if self._batches is None else self._batches)
 
     @cached_property
     def _db(self) -> duckdb.DuckDBPyConnection:
-        db = duckdb.connect(config={"autoinstall_known_extensions": False})
+        spill = Path(tempfile.gettempdir(), f"trimarf-{uuid.uuid4().hex}")  # else it is the working folder
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill)}
+        db = duckdb.connect(config=config | ({"threads": cores} if (cores := allotted_cores()) else {}))
+        if self._lake.place.is_remote:
+            from trimarf_assets.lake.s3 import ForDuckDB
+
+            db.register_filesystem(ForDuckDB())
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true")
         return db.execute("CREATE SCHEMA raw")
 
@@ -89,16 +110,20 @@ class Connection:
 def connect(
     lake: Lake, batches: Collection[str] | None = None, settings: Settings | None = None
 ) -> Connection:
-    """`settings` asks what would be pending under those in place of the lake's own."""
+    """`settings` asks what would be pending under those in place of the lake's own.
+
+    With `batches=()` every table is empty, and the lake need not exist.
+    """
     return Connection(lake, batches, settings or lake.settings())
 
 
-def choose(db: Connection, object_ids: Collection[str] | None) -> Connection:
+def choose(db: Connection, object_ids: Collection[str] | pa.ChunkedArray | None) -> Connection:
     """Add the view `chosen`, of the ids of those objects or of all."""
     if object_ids is None:
         db.execute("CREATE OR REPLACE TEMP VIEW chosen AS SELECT object_id FROM objects")
     else:
-        db.register("chosen", pa.table({"object_id": pa.array(list(object_ids), pa.string())}))
+        ids = object_ids if isinstance(object_ids, pa.ChunkedArray) else pa.array(list(object_ids), TEXT)
+        db.register("chosen", pa.table({"object_id": ids}))
     return db
 
 

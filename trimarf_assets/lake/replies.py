@@ -8,9 +8,9 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -34,7 +34,9 @@ SPENDING = Table(
 )
 
 _SCHEMA = """
-    CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL);
+    PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, object_id TEXT, reply TEXT NOT NULL);
+    CREATE INDEX IF NOT EXISTS replies_by_object ON replies (object_id);
     CREATE TABLE IF NOT EXISTS spending (
         run_id TEXT, batch TEXT, requests INT, images INT, input_tokens INT, output_tokens INT, cost REAL,
         dearest REAL, PRIMARY KEY (run_id, batch)
@@ -44,28 +46,46 @@ _SCHEMA = """
 """
 
 
-def spending(lake: Lake) -> list[tuple]:
-    """The rows of `SPENDING`. A variant spends from its lake's ledger."""
-    if not _file(lake).exists():
-        return []
-    with closing(sqlite3.connect(_file(lake), timeout=60)) as db:
-        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'spending'").fetchall():
-            return []
-        return db.execute(f"SELECT {', '.join(SPENDING.schema.names)} FROM spending").fetchall()
+SUBJECT = ContextVar("SUBJECT", default="none")
+"""The object that this thread's requests are about, so that its replies can be taken down with it."""
+Usage = tuple[int, int, int, float | None]
+"""Images, input tokens, output tokens and cost."""
+
+
+def open_replies(lake: Lake, run_id: str = "", batch: str = "") -> "Replies":
+    """A variant shares its lake's."""
+    if not lake.place.is_remote:
+        return Replies(lake, run_id, batch)
+    from trimarf_assets.lake.s3_replies import S3Replies
+
+    return S3Replies(lake, run_id, batch)
 
 
 class Replies:
     """One run's handle on the cache and the ledger. Safe between threads and processes."""
 
     def __init__(self, lake: Lake, run_id: str, batch: str) -> None:
-        self._file = _file(lake)
+        self._file = lake.main.path / "replies" / "replies.sqlite"
         self._account = (run_id, batch)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
-    def get(self, key: str) -> dict[str, Any] | None:
+    def get(self, key: str, object_id: str) -> dict[str, Any] | None:
         with self._lock:
             rows = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchall()
         return json.loads(rows[0][0]) if rows else None
+
+    def forget(self, object_id: str) -> None:
+        """Erase the replies that were asked for on this object's behalf."""
+        if self._file.exists():
+            with self._transaction() as db:
+                db.execute("DELETE FROM replies WHERE object_id = ?", (object_id,))
+
+    def spending(self) -> list[tuple]:
+        """The rows of `SPENDING`."""
+        if not self._file.exists():
+            return []
+        with self._lock:
+            return self._db.execute(f"SELECT {', '.join(SPENDING.schema.names)} FROM spending").fetchall()
 
     @contextmanager
     def asking(self, key: str) -> Iterator[None]:
@@ -74,24 +94,36 @@ class Replies:
         with FileLock(self._file.parent / "locks" / key[:3]):
             yield
 
-    def record(self, key: str, reply: dict[str, Any], usage: tuple[int, int, int, float | None]) -> None:
-        """Keep a reply and book its images, input tokens, output tokens and cost, both or neither."""
+    def record(self, key: str, object_id: str, reply: dict[str, Any], usage: Usage) -> None:
+        """Keep a reply and book what it cost, both or neither."""
         with self._transaction() as db:
-            db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, json.dumps(reply)))
-            db.execute(
-                """INSERT INTO spending VALUES (?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                    requests = requests + 1,
-                    images = images + excluded.images,
-                    input_tokens = input_tokens + excluded.input_tokens,
-                    output_tokens = output_tokens + excluded.output_tokens,
-                    cost = coalesce(cost + excluded.cost, cost, excluded.cost),
-                    dearest = max(coalesce(dearest, 0), coalesce(excluded.dearest, 0))""",
-                (*self._account, *usage, usage[-1]),
-            )
+            db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", (key, object_id, json.dumps(reply)))
+            self._book(db, usage)
+
+    def _book(self, db: sqlite3.Connection, usage: Usage) -> tuple:
+        """Returns this run's row of `SPENDING`."""
+        return db.execute(
+            f"""INSERT INTO spending VALUES (?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                requests = requests + 1,
+                images = images + excluded.images,
+                input_tokens = input_tokens + excluded.input_tokens,
+                output_tokens = output_tokens + excluded.output_tokens,
+                cost = coalesce(cost + excluded.cost, cost, excluded.cost),
+                dearest = max(coalesce(dearest, 0), coalesce(excluded.dearest, 0))
+            RETURNING {", ".join(SPENDING.schema.names)}""",
+            (*self._account, *usage, usage[-1]),
+        ).fetchall()[0]
 
     def spent(self) -> float:
         with self._lock:
-            return self._db.execute("SELECT total(cost) FROM spending").fetchall()[0][0]
+            return (
+                self._spent_elsewhere()
+                + self._db.execute("SELECT total(cost) FROM spending").fetchall()[0][0]
+            )
+
+    def _spent_elsewhere(self) -> float:
+        """By runs that do not share this SQLite file."""
+        return 0.0
 
     def dearest(self) -> float:
         """What the dearest reply cost in this run or, until it has had one, in the last run."""
@@ -108,8 +140,10 @@ class Replies:
         now = time.time()
         with self._transaction() as db:
             db.execute("DELETE FROM holds WHERE expires < ?", (now,))
-            sql = "SELECT (SELECT total(cost) FROM spending) + (SELECT total(amount) FROM holds)"
-            if db.execute(sql).fetchall()[0][0] + amount > budget:
+            if (
+                self.spent() + db.execute("SELECT total(amount) FROM holds").fetchall()[0][0] + amount
+                > budget
+            ):
                 return None
             return db.execute("INSERT INTO holds VALUES (NULL, ?, ?)", (amount, now + seconds)).lastrowid
 
@@ -133,11 +167,7 @@ class Replies:
 
     @cached_property
     def _db(self) -> sqlite3.Connection:
-        self._file.parent.mkdir(exist_ok=True)
+        self._file.parent.mkdir(parents=True, exist_ok=True)
         db = sqlite3.connect(self._file, timeout=60, isolation_level=None, check_same_thread=False)
         db.executescript(_SCHEMA)
         return db
-
-
-def _file(lake: Lake) -> Path:
-    return lake.main.path / "replies" / "replies.sqlite"

@@ -23,7 +23,9 @@ SOURCES = Table(
     "The places that objects come from.",
     (
         Column("source", TEXT, "The source's name. It stays when the source moves."),
-        Column("location", TEXT, "Where it is now."),
+        Column("kind", TEXT, "`folder`, `manifest`, `s3`, or the name of a data set."),
+        Column("location", TEXT, "Where it is now. Empty for a data set."),
+        Column("selections", TEXTS, "For a data set, the parts of it that were asked for."),
         Column("whole", BOOL, "False where only single files of the folder were named."),
     ),
     key=("source",),
@@ -35,12 +37,15 @@ OBJECTS = Table(
     (
         Column("object_id", TEXT, "Digest of the source's name and the object's path in it."),
         Column("source", TEXT, "The source, as in `sources`."),
-        Column("source_id", TEXT, "The file's stem, or its relative path where stems collide."),
+        Column(
+            "source_id", TEXT, "The data set's own id. For a file its stem, or its path where stems collide."
+        ),
         Column("path", TEXT, "The object's path within its source."),
         Column("uri", TEXT, "Where the object is now."),
         Column("license", TEXT, "The licence, where the source states one."),
-        Column("hint", TEXT, "The file's name. Only a recipe with `naming.hints` shows it to a model."),
-        Column("sha256", TEXT, "Of the main file."),
+        Column("hint", TEXT, "Its name or title. Only a recipe with `naming.hints` shows it to a model."),
+        Column("up", TEXT, "The up axis, where the source declares one."),
+        Column("sha256", TEXT, "Of the main file. Null where it is remote and its source gives none."),
         Column("content_hash", TEXT, "Digest of the main file and its side files."),
         Column("size", INT, "Bytes."),
         Column("files", TEXTS, "The files that it is made of, relative to the source."),
@@ -88,6 +93,13 @@ REVIEW_DECISIONS = Table(
     key=("decision_id",),
 )
 
+REMOVALS = Table(
+    "removals",
+    "Objects that were taken down, and that no catalog run may bring back.",
+    (OBJECT_ID, Column("removed_at", TIME, "When.")),
+    key=("object_id",),
+)
+
 EVALUATIONS = Table(
     "evaluations",
     "Every figure that `trimarf evaluate` has measured.",
@@ -111,7 +123,16 @@ STAGES = {table.name: table for table in (*MESH_STAGES, *METHOD_TABLES)}
 
 TABLES = {
     table.name: table
-    for table in (SOURCES, OBJECTS, *STAGES.values(), DUPLICATES, REVIEW_DECISIONS, EVALUATIONS, SETTINGS)
+    for table in (
+        SOURCES,
+        OBJECTS,
+        *STAGES.values(),
+        DUPLICATES,
+        REVIEW_DECISIONS,
+        REMOVALS,
+        EVALUATIONS,
+        SETTINGS,
+    )
 }
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
@@ -12,12 +13,15 @@ from pydantic import ValidationError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake.place import Place
+from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.schemas import FORMAT_VERSION, SETTINGS, STAGES, TABLES
 from trimarf_assets.lake.table import BYTES, Table
+from trimarf_assets.machine import cache_folder
 from trimarf_assets.settings import Settings
 
 # Beside its tables, a lake keeps these.
-FOLDERS = ("dagster", "replies", "variants", "reports")
+FOLDERS = ("dagster", "replies", "variants", "reports", "progress")
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)
@@ -44,45 +48,47 @@ def among(column: str, values: Collection[str]) -> str:
 
 
 class Lake:
-    """A folder of Delta tables. Making one touches no storage."""
+    """Delta tables in a folder or under an S3 prefix. Making one touches no storage."""
 
     def __init__(self, location: str | Path) -> None:
-        if re.match(r"\w{2,}:/", str(location)):
-            raise TrimarfError("A lake must be a folder, not a URL.")
-        self.path = Path(location).expanduser().absolute()
+        self.place = Place.at(location)
 
     def __str__(self) -> str:
-        return str(self.path)
+        return self.place.uri
+
+    @property
+    def path(self) -> Path:
+        """The lake's folder. For one on S3, where this machine keeps its run history and reports."""
+        return cache_folder() / "lakes" / digest(str(self)) if self.place.is_remote else Path(str(self))
 
     @property
     def main(self) -> "Lake":
         """The lake itself or, for a variant, the lake that it was drawn from."""
-        above = self.path.parent.parent
-        is_variant = self.path.parent.name == "variants" and (above / SETTINGS.name / "_delta_log").is_dir()
-        return Lake(above) if is_variant else self
+        above = self.place.parent.parent
+        return Lake(above.uri) if self.place.parent.name == "variants" and _is_lake(above) else self
 
     def variants(self) -> dict[str, "Lake"]:
         """Small lakes inside this one, each holding a sample of its objects under other settings."""
-        logs = sorted(self.path.glob(f"variants/*/{SETTINGS.name}/_delta_log"))
-        return {log.parent.parent.name: Lake(log.parent.parent) for log in logs}
+        folder = self.place / "variants"
+        return {name: Lake((folder / name).uri) for name in folder.names() if _is_lake(folder / name)}
 
     def relatives(self) -> list["Lake"]:
         """The other lakes whose rows this one may reuse."""
-        return [lake for lake in (self.main, *self.main.variants().values()) if lake.path != self.path]
+        return [lake for lake in (self.main, *self.main.variants().values()) if lake.place != self.place]
 
     def report(self, name: str) -> Path:
         """Where to write a file that is meant for people."""
-        (self.path / "reports").mkdir(exist_ok=True)
+        (self.path / "reports").mkdir(parents=True, exist_ok=True)
         return self.path / "reports" / name
 
-    def delta(self, name: str) -> DeltaTable:
-        """The table as it is now."""
-        return DeltaTable(self.path / name)
+    def delta(self, name: str, version: int | None = None) -> DeltaTable:
+        """The table as it is now, or as it was."""
+        return DeltaTable((self.place / name).uri, version, self.place.delta_options())
 
     def files(self, name: str, batches: Collection[str] | None = None) -> list[str]:
         """The table's live Parquet files, in all partitions or some."""
         only = among("batch", batches) if batches is not None and TABLES[name].partitioned else None
-        return self.delta(name).file_uris(file_pruning_predicate=only)
+        return live_files(self.delta(name), only)
 
     def settings(self) -> Settings:
         settings = self.settings_if_any()
@@ -91,9 +97,10 @@ class Lake:
         return settings
 
     def settings_if_any(self) -> Settings | None:
-        if found := _UNUSABLE.search(self.path.resolve().as_posix()):
+        real = str(self) if self.place.is_remote else self.path.resolve().as_posix()
+        if found := _UNUSABLE.search(real):
             raise TrimarfError(f"Delta tables can't live under a path that holds {found[0]!r}: {self}")
-        if not any((self.path / SETTINGS.name / "_delta_log").glob("*.json")):
+        if not _is_lake(self.place):
             return None
         history = self.read_small(self.delta(SETTINGS.name))
         if not history:
@@ -132,29 +139,32 @@ class Lake:
 
     def claim_folder(self) -> None:
         """Keep the tables from being scattered among someone's own files."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        for entry in self.path.iterdir():
-            is_table = entry.name in TABLES and entry.is_dir() and _holds_at_most_a_log(entry)
-            if not (is_table or entry.name in FOLDERS or entry.name.startswith(".")):
-                raise TrimarfError(f"{self} holds other files ({entry.name}). Give --lake a new folder.")
+        for name in self.place.names():
+            is_table = name in TABLES and _is_table_or_empty(self.place / name)
+            if not (is_table or name in FOLDERS or name.startswith(".")):
+                raise TrimarfError(f"{self} holds other files ({name}). Give --lake a new folder.")
 
     @_retried_on(DeltaError, attempts=5)  # of two writers that create a table at once, one loses
     def _create(self, table: Table) -> None:
         DeltaTable.create(
-            self.path / table.name,
+            (self.place / table.name).uri,
             table.schema,
             mode="ignore",
             partition_by=["batch"] if table.partitioned else None,
             name=table.name,
             description=table.description,
+            # The log keeps each file's least and greatest values, and a takedown must leave no text there.
+            configuration={"delta.dataSkippingStatsColumns": table.key[0]},
+            storage_options=self.place.delta_options(),
         )
 
     @staticmethod
     def read_small(snapshot: DeltaTable) -> list[dict]:
         """All the rows of a small, unpartitioned table."""
-        import pyarrow.parquet as pq
+        from pyarrow.parquet import ParquetFile
 
-        return [row for file in snapshot.file_uris() for row in pq.ParquetFile(file).read().to_pylist()]
+        files = (pa.BufferReader(Place.at(uri).read()) for uri in live_files(snapshot))
+        return [row for file in files for row in ParquetFile(file).read().to_pylist()]
 
     def overwrite(
         self,
@@ -165,16 +175,12 @@ class Lake:
         note: Mapping[str, str] | None = None,
     ) -> None:
         """Swap the rows that match for new ones in one commit, unless they changed since `snapshot`."""
-        # Small row groups let a reader fetch one object's pictures without its neighbours'.
-        has_blobs = any(column.type == BYTES for column in table.columns)
         write_deltalake(
             snapshot,
             rows.select(table.schema.names).cast(table.schema),
             mode="overwrite",
             predicate=where,
-            writer_properties=WriterProperties(
-                compression="SNAPPY", max_row_group_size=60 if has_blobs else 16_384
-            ),
+            writer_properties=layout(table),
             commit_properties=CommitProperties(dict(note or {}), _COMMIT.max_commit_retries),
         )
 
@@ -190,11 +196,31 @@ class Lake:
         self.overwrite(table, rows, f"batch = {literal(batch)} AND {objects}", self.delta(table.name))
 
     @on_conflict
+    def delete(self, table: Table, where: str) -> None:
+        """Writes nothing if no row matches."""
+        self.delta(table.name).delete(where, writer_properties=layout(table), commit_properties=_COMMIT)
+
     def forget_failures(self, where: str) -> None:
-        """Drop failure rows, so that their objects are pending again. Writes nothing if none match."""
-        for name in STAGES:
-            self.delta(name).delete(f"error IS NOT NULL AND ({where})", commit_properties=_COMMIT)
+        """Drop failure rows, so that their objects are pending again."""
+        for table in STAGES.values():
+            self.delete(table, f"error IS NOT NULL AND {where}")
 
 
-def _holds_at_most_a_log(folder: Path) -> bool:
-    return all(entry.name == "_delta_log" for entry in folder.iterdir()) or (folder / "_delta_log").is_dir()
+def live_files(snapshot: DeltaTable, where: str | None = None) -> list[str]:
+    """Delta gives local paths as they are, but S3 keys percent-encoded."""
+    uris = snapshot.file_uris(file_pruning_predicate=where)
+    return [unquote(uri) if uri.startswith("s3://") else uri for uri in uris]
+
+
+def layout(table: Table) -> WriterProperties:
+    """Small row groups let a reader fetch one object's pictures without its neighbours'."""
+    has_blobs = any(column.type == BYTES for column in table.columns)
+    return WriterProperties(compression="SNAPPY", max_row_group_size=60 if has_blobs else 16_384)
+
+
+def _is_lake(place: Place) -> bool:
+    return any(name.endswith(".json") for name in (place / SETTINGS.name / "_delta_log").names())
+
+
+def _is_table_or_empty(place: Place) -> bool:
+    return place.is_folder() and ("_delta_log" in (names := place.names()) or not names)

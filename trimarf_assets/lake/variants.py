@@ -1,7 +1,6 @@
 """Small lakes inside a lake, each holding a sample of its objects under other settings."""
 
 import re
-import shutil
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
@@ -14,7 +13,7 @@ def variant_place(lake: Lake, name: str) -> Lake:
         raise TrimarfError(
             "A variant's name is lower-case letters, digits, dots and dashes, and is not `lake`."
         )
-    return Lake(lake.path / "variants" / name)
+    return Lake((lake.place / "variants" / name).uri)
 
 
 def open_variant(lake: Lake, name: str) -> Lake:
@@ -36,4 +35,4 @@ def draw_sample(variant: Lake, size: int) -> None:
 
 def drop_variant(variant: Lake) -> None:
     """Replies that it paid for stay in the lake's cache."""
-    shutil.rmtree(variant.path)
+    variant.place.delete()

@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake.replies import Replies
+from trimarf_assets.lake.replies import SUBJECT, Replies
 from trimarf_assets.models.endpoint_client import Client
 from trimarf_assets.models.endpoint_replies import read_reply, was_lost_to_reasoning
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
@@ -31,7 +31,8 @@ class Endpoint:
         self._reasons = False
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
-        with ThreadPoolExecutor(max(1, min(len(chats), self._settings.concurrency))) as pool:
+        threads = max(1, min(len(chats), self._settings.concurrency))
+        with ThreadPoolExecutor(threads, initializer=SUBJECT.set, initargs=(SUBJECT.get(),)) as pool:
             return list(pool.map(self._draw, chats))
 
     def _draw(self, chat: Chat) -> Reply:

@@ -14,9 +14,10 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponent
 
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
 from trimarf_assets.lake.recipe import digest
-from trimarf_assets.lake.replies import Replies
-from trimarf_assets.models.endpoint_faults import Dialect, Fault, describe, fault_in, retry_after
+from trimarf_assets.lake.replies import SUBJECT, Replies
+from trimarf_assets.models.endpoint_faults import Dialect, Fault, describe, fault_in
 from trimarf_assets.models.endpoint_replies import images_in, price, read_usage
+from trimarf_assets.retry_after import retry_after
 from trimarf_assets.settings.vlm import Vlm
 
 Json = dict[str, Any]
@@ -86,7 +87,7 @@ class Client:
         self._fatal: TrimarfError | None = None
 
     def cached(self, request: Json) -> Json | None:
-        return self._replies.get(self._cache_key(request))
+        return self._replies.get(self._cache_key(request), SUBJECT.get())
 
     def complete(self, request: Json) -> Json:
         """The server's reply. It has no choices where the server would not look at the picture."""
@@ -138,7 +139,7 @@ class Client:
         with self._slots, self._money_for(request):
             body = self._post_in_dialect(request)
             usage = read_usage(body, request, self._settings)
-            self._replies.record(self._cache_key(request), body, astuple(usage))
+            self._replies.record(self._cache_key(request), SUBJECT.get(), body, astuple(usage))
             self._answered_at = time.monotonic()
             if self._settings.budget is not None and usage.cost is None:
                 raise TrimarfError(

@@ -1,11 +1,8 @@
 """What an endpoint's error means: wait, change the request, give up on one picture, or stop the run."""
 
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 _MODERATED = re.compile(
@@ -64,17 +61,6 @@ def describe(error: Any) -> str:
         notes = [str(error[key]) for key in ("code", "param", "metadata") if error.get(key)]
         error = f"{error['message']} ({', '.join(notes)})" if notes else error["message"]
     return " ".join(str(error).split())
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header is either seconds or a date."""
-    value = headers.get("retry-after", "")
-    with suppress(ValueError):
-        seconds = (
-            float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-        )
-        return max(0.0, seconds)
-    return None
 
 
 class Dialect:

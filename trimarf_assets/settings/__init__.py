@@ -12,11 +12,31 @@ class Duplicates(Section):
     """The least cosine between two objects' view embeddings that makes them near-duplicates."""
 
 
+class Downloads(Section):
+    concurrency: int = Field(8, ge=1, le=256)
+    """The most objects that one run downloads at once."""
+    seconds: float = Field(600, gt=0)
+    """Time allowed to one download."""
+    attempts: int = Field(4, ge=1)
+    """How often a download is tried before it counts as failed."""
+
+
+class Backfill(Section):
+    in_flight: int = Field(4, ge=1)
+    """The most partitions that the schedule and the sensor keep queued or running."""
+    max_hours: float = Field(4, gt=0)
+    """A run that lasts longer counts as hung, as when its worker was killed. The next goes on from there."""
+    refresh_hours: float = Field(24, gt=0)
+    """How often the schedule lists the sources again."""
+
+
 class Settings(Method):
     mesh: Mesh = Mesh()
     views: Views = Views()
     cloud: Cloud = Cloud()
     limits: Limits = Limits()
     duplicates: Duplicates = Duplicates()
+    downloads: Downloads = Downloads()
+    backfill: Backfill = Backfill()
     versions: dict[str, int] = Field(default_factory=dict)
     """Each stage's version, 1 unless listed. Raise one to redo that stage and what follows it."""

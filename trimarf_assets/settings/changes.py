@@ -24,6 +24,7 @@ PROFILES = RESOURCES / "profiles"
 _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "review.critical_categories", "duplicates.", "versions"),
+    *("downloads.", "backfill."),
 )
 # What was recorded for one model or endpoint must not be carried over to another.
 _BELONGS_TO = {

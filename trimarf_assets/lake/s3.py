@@ -1,0 +1,79 @@
+"""One set of S3 credentials for Delta, Arrow and DuckDB: those that dagster-aws finds, through boto3."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import boto3
+from botocore.credentials import ReadOnlyCredentials
+from botocore.exceptions import BotoCoreError
+from fsspec.implementations.arrow import ArrowFSWrapper
+from pyarrow.fs import S3FileSystem
+
+from trimarf_assets.errors import TrimarfError
+
+
+def delta_options() -> dict[str, str]:
+    keys, (region, endpoint) = _credentials(), _address()
+    options = {
+        "AWS_ACCESS_KEY_ID": keys.access_key,
+        "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+        "AWS_SESSION_TOKEN": keys.token,
+        "AWS_REGION": region,
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ALLOW_HTTP": "true" if endpoint and endpoint.startswith("http:") else None,
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def filesystem() -> S3FileSystem:
+    return _filesystem(_credentials(), *_address())
+
+
+class ForDuckDB(ArrowFSWrapper):
+    """DuckDB's own S3 reader is an extension that it would have to download."""
+
+    protocol = "s3"
+
+    def __init__(self) -> None:
+        super(ArrowFSWrapper, self).__init__()
+
+    @property
+    def fs(self) -> S3FileSystem:
+        """Looked up at each use, as a role's credentials can expire in the middle of a stage."""
+        return filesystem()
+
+    def glob(self, path: str, **options: Any) -> list[str]:
+        """Delta names each file, so there is nothing to list."""
+        return [path]
+
+
+@cache
+def _session() -> boto3.Session:
+    return boto3.Session()
+
+
+def _credentials() -> ReadOnlyCredentials:
+    try:
+        if found := _session().get_credentials():
+            return found.get_frozen_credentials()
+    except BotoCoreError as error:
+        raise TrimarfError(f"Can't get credentials for S3: {error}") from None
+    raise TrimarfError("Found no credentials for S3. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret.")
+
+
+@cache
+def _address() -> tuple[str, str | None]:
+    """The region, and the endpoint where it is not Amazon's."""
+    endpoint = _session().client("s3").meta.endpoint_url
+    return _session().region_name or "us-east-1", None if endpoint.endswith(".amazonaws.com") else endpoint
+
+
+@lru_cache(maxsize=1)
+def _filesystem(keys: ReadOnlyCredentials, region: str, endpoint: str | None) -> S3FileSystem:
+    return S3FileSystem(
+        access_key=keys.access_key,
+        secret_key=keys.secret_key,
+        session_token=keys.token,
+        region=region,
+        endpoint_override=endpoint,
+    )

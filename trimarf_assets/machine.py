@@ -1,0 +1,34 @@
+"""What belongs to this machine rather than to a lake, and so comes from the environment."""
+
+import os
+from pathlib import Path
+
+from trimarf_assets.errors import TrimarfError
+
+_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS")
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("TRIMARF_CACHE") or user_cache_path("trimarf")).expanduser().absolute()
+
+
+def cache_bytes() -> float:
+    try:
+        return float(os.environ.get("TRIMARF_CACHE_GB") or 50) * 1e9
+    except ValueError:
+        raise TrimarfError("TRIMARF_CACHE_GB must be a number, such as 50.") from None
+
+
+def allotted_cores() -> int | None:
+    """What Slurm gave this task. Not every cluster enforces it."""
+    cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return int(cores) if cores.isdigit() and int(cores) else None
+
+
+def keep_to_allotted_cores() -> None:
+    """The libraries size their thread pools when they are first imported, so this comes before."""
+    if cores := allotted_cores():
+        for name in (*_THREAD_POOLS, "TOKIO_WORKER_THREADS"):
+            os.environ.setdefault(name, str(cores))
