@@ -11,6 +11,13 @@ os.environ.update(
 os.environ.pop("TRIMARF_LAKE", None)
 
 
+@pytest.fixture(autouse=True)
+def _own_machine(tmp_path, monkeypatch):
+    """No test uses the user's downloads."""
+    monkeypatch.setenv("TRIMARF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TRIMARF_OBJAVERSE", str(tmp_path / "objaverse"))
+
+
 @pytest.fixture
 def models(monkeypatch):
     """Fake models in place of the real ones, for whatever the test runs in this process."""

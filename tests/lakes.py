@@ -24,17 +24,19 @@ COLORS = {"red": (220, 20, 20), "green": (20, 180, 20), "blue": (20, 20, 220), "
 def use_fake_models(monkeypatch):
     from tests.fakes import FakeModels
     from trimarf_assets.models import loading, revisions
-    from trimarf_assets.orchestration import tools
+    from trimarf_assets.orchestration import runner, tools
 
     models = FakeModels()
     monkeypatch.setattr(revisions, "revision_of", lambda model: f"fake-{model.model}")
+    monkeypatch.setattr(revisions, "fetch", lambda model: None)
+    monkeypatch.setattr(runner, "release_mesh_workers", lambda limits: None)  # they take seconds to start
     monkeypatch.setattr(tools, "local_vlm", lambda settings: models.vlm)
     for name in ("image_text", "sentence", "cloud"):
         monkeypatch.setattr(loading.Encoders, name, property(lambda self, name=name: getattr(models, name)))
     return models
 
 
-def write_model(path, color="red", shape="box", stretch=1.0):
+def model_bytes(color="red", shape="box", stretch=1.0):
     import trimesh
 
     shapes = {
@@ -44,9 +46,26 @@ def write_model(path, color="red", shape="box", stretch=1.0):
     }
     mesh = shapes[shape]().apply_scale((1, stretch, 1))
     mesh.visual.vertex_colors = (*COLORS.get(color, color), 255)
+    return mesh.export(file_type="glb")
+
+
+def write_model(path, *look, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(mesh.export(file_type="glb"))
+    path.write_bytes(model_bytes(*look, **options))
     return path
+
+
+def catalog(lake, *sources, limit=None, settings=()):
+    """Without Dagster, which is quicker. Returns how many objects are new or changed."""
+    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.orchestration.configure import Change
+    from trimarf_assets.sources.catalog import update_catalog
+    from trimarf_assets.sources.spec import parse
+    from trimarf_assets.sources.survey import Survey
+
+    opened, specs = Lake(lake), [parse(str(source)) for source in sources]
+    Change(opened, pairs=settings).apply()
+    return update_catalog(lambda: Survey(opened, opened.settings(), specs, limit))
 
 
 def write_source(folder):

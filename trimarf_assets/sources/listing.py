@@ -11,19 +11,19 @@ import polars as pl
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.text import read_text
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson")
+_TITLE_LINES = 10
 
 
 def read_listing(path: Path, headings: Collection[str]) -> pl.DataFrame:
     """Column names are in lower case without spaces or dashes, text is trimmed, and blank rows are gone.
 
-    A text file whose first line holds none of the `headings` is a plain list, and has the one column `line`.
+    A text file whose first lines hold none of the `headings` is a plain list, and has the one column `line`.
     """
     try:
         if path.suffix.lower() == ".parquet":
             frame = pl.read_parquet(path, glob=False)
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
-            frame = pl.read_ndjson(io.StringIO(read_text(path).strip()), infer_schema_length=None)
+            frame = pl.read_ndjson(read_text(path).strip().encode(), infer_schema_length=None)
         else:
             frame = _read_delimited(read_text(path), headings)
         frame = frame.rename(_heading)
@@ -43,22 +43,26 @@ def _heading(name: str) -> str:
 
 
 def _read_delimited(text: str, headings: Collection[str]) -> pl.DataFrame:
-    text = re.sub(r"\r\n?", "\n", text).lstrip()
-    text = re.sub(r'^"?sep=."?\n', "", text)  # a note that Excel reads and some tools write
-    first = text.partition("\n")[0]
-    separator = max(",;\t", key=first.count)
-    if not any(_heading(cell.strip(' "')) in headings for cell in first.split(separator)):
-        lines = (line.strip().strip('"') for line in text.split("\n"))
+    lines = re.split(r"\r\n?|\n", text)
+    # A title, or Excel's `sep=` note, may stand above the headings.
+    for start, line in enumerate(lines[:_TITLE_LINES]):  # noqa: B007
+        separator = max(",;\t|", key=line.count)
+        if any(_heading(cell.strip(' "')) in headings for cell in line.split(separator)):
+            break
+    else:
+        plain = (line.strip().strip('"') for line in lines)
         return pl.DataFrame(
-            {"line": [line for line in lines if not line.startswith("#")]}, {"line": pl.String}
+            {"line": [line for line in plain if not line.startswith("#")]}, {"line": pl.String}
         )
-    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    body = io.StringIO("\n".join(lines[start:]))
+    rows = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     names = [name if name.strip() else f"_{number}" for number, name in enumerate(next(rows))]
     columns: list[list[str]] = [[] for _ in names]
     for row in rows:
         if any(cell.strip() for cell in row[len(names) :]):
             raise csv.Error(
-                f"line {rows.line_num} has more cells than the heading. Quote cells that hold a {separator}"
+                f"line {start + rows.line_num} has more cells than the heading. "
+                f"Quote cells that hold a {separator}"
             )
         for number, cells in enumerate(columns):
             cells.append(row[number] if number < len(row) else "")

@@ -1,0 +1,182 @@
+"""The places that a remote object's files lie in. Paths are POSIX, and relative to the place."""
+
+import hashlib
+import os
+import posixpath
+import subprocess
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote, urljoin
+
+from trimarf_assets.errors import BadObject, TrimarfError
+from trimarf_assets.geometry.storage import Listing
+from trimarf_assets.sources.web import CORRUPT, DEAD_LINK, Unreachable, Web
+
+_LFS_POINTER = b"version https://git-lfs"
+_GIT_SECONDS = 600
+
+
+class Remote(Protocol):
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None: ...
+
+    def listing(self, folder: str) -> Listing | None:
+        """None where the place can't be listed."""
+        ...
+
+
+@dataclass(frozen=True)
+class Address:
+    """A file at a URL. Its side files may lie beside it or below."""
+
+    web: Web
+    url: str
+    main: str
+
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None:
+        beside = urljoin(self.url, f"./{quote(posixpath.relpath(path, posixpath.dirname(self.main) or '.'))}")
+        self.web.download(self.url if path == self.main else beside, to, sha256, most_bytes)
+
+    def listing(self, folder: str) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class GitHub:
+    """One commit of a repository. Git only lists it; files come singly, so a large one costs little."""
+
+    web: Web
+    repository: str
+    commit: str
+
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None:
+        file = f"{self.repository}/{self.commit}/{quote(path)}"
+        self.web.download(f"https://raw.githubusercontent.com/{file}", to, None, most_bytes)
+        with to.open("rb") as saved:
+            start = saved.read(1024)
+            saved.seek(0)
+            found = hashlib.file_digest(saved, "sha256").hexdigest()
+        if start.startswith(_LFS_POINTER):
+            stated = start.partition(b"oid sha256:")[2][:64].decode("ascii", "replace")
+            self.web.download(f"https://media.githubusercontent.com/media/{file}", to, stated, most_bytes)
+            found = found if found == sha256 else stated  # the index may have hashed either
+        if sha256 and found != sha256:
+            self.web.download(f"https://raw.githubusercontent.com/{file}", to, sha256, most_bytes)
+
+    def listing(self, folder: str) -> Listing:
+        return _tree(self).get(folder, Listing())
+
+
+@lru_cache(maxsize=32)
+def _tree(repository: GitHub) -> dict[str, Listing]:
+    # Followed here, where a redirect's host is checked: git would follow one anywhere.
+    references = f"https://github.com/{repository.repository}.git/info/refs?service=git-upload-pack"
+    url = repository.web.final_address(references).partition("/info/refs")[0]
+    with tempfile.TemporaryDirectory(prefix="trimarf-") as scratch:
+        _git(scratch, references, "init", "--bare")
+        _git(
+            scratch,
+            references,
+            "fetch",
+            "--depth=1",
+            "--filter=blob:none",
+            "--no-tags",
+            url,
+            repository.commit,
+        )
+        paths = _git(scratch, references, "ls-tree", "-r", "-z", "--name-only", "FETCH_HEAD").split("\0")
+    files, folders = defaultdict(set), defaultdict(set)
+    for parts in (path.split("/") for path in paths if is_safe(path)):
+        files["/".join(parts[:-1])].add(parts[-1])
+        for depth, part in enumerate(parts[:-1]):
+            folders["/".join(parts[:depth])].add(part)
+    return {folder: Listing(files[folder], folders[folder]) for folder in {*files, *folders}}
+
+
+def _git(folder: str, url: str, *arguments: str) -> str:
+    options = ("-c", "credential.helper=", "-c", "core.askPass=", "-c", "http.followRedirects=false")
+    environment = {name: value for name, value in os.environ.items() if "ASKPASS" not in name}
+    try:
+        done = subprocess.run(
+            ["git", f"--git-dir={folder}", *options, *arguments],
+            env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+        )
+    except FileNotFoundError:
+        raise TrimarfError("Finding the textures of objects on GitHub needs git. Install it.") from None
+    except subprocess.TimeoutExpired:
+        raise Unreachable(url, "listing a repository took too long") from None
+    if b"not our ref" in done.stderr or b"remote ref" in done.stderr:
+        raise BadObject(DEAD_LINK, "The repository no longer has this commit.")
+    if done.returncode:
+        raise Unreachable(url, f"git {arguments[0]} failed")
+    return done.stdout.decode("utf-8", "replace")
+
+
+@dataclass(frozen=True)
+class S3Prefix:
+    bucket: str
+    prefix: str
+    """Empty, or ending in a slash."""
+    _listings: dict[str, Listing] = field(default_factory=dict, compare=False)
+
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        to.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            found = s3_client().get_object(Bucket=self.bucket, Key=self.prefix + path)
+            if found["ContentLength"] > most_bytes:
+                raise BadObject("limit", f"The file is over {most_bytes / 2**20:,.0f} MB (limits.file_mb).")
+            digest = hashlib.sha256()
+            with to.open("wb") as file:
+                for block in found["Body"].iter_chunks(1 << 20):
+                    file.write(block)
+                    digest.update(block)
+        except (BotoCoreError, ClientError) as error:
+            if getattr(error, "response", None) and error.response["Error"]["Code"] == "NoSuchKey":
+                raise BadObject(DEAD_LINK, "The bucket no longer has this key.") from None
+            raise Unreachable(f"s3://{self.bucket}", str(error)) from None
+        if sha256 and digest.hexdigest() != sha256:
+            raise BadObject(CORRUPT, "The download does not have the sha256 that its source gives.")
+
+    def listing(self, folder: str) -> Listing:
+        if folder not in self._listings:
+            start = self.prefix + (f"{folder}/" if folder else "")
+            pages = s3_pages(self.bucket, start, Delimiter="/")
+            files = [item["Key"] for page in pages for item in page.get("Contents", ())]
+            folders = [item["Prefix"][:-1] for page in pages for item in page.get("CommonPrefixes", ())]
+            self._listings[folder] = Listing(
+                *(filter(is_safe, (key.removeprefix(start) for key in keys)) for keys in (files, folders))
+            )
+        return self._listings[folder]
+
+
+@cache
+def s3_client() -> Any:
+    from dagster_aws.s3 import S3Resource
+
+    return S3Resource().get_client()
+
+
+def s3_pages(bucket: str, prefix: str, **options: str) -> list[dict[str, Any]]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        return list(
+            s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, **options)
+        )
+    except (BotoCoreError, ClientError) as error:
+        raise Unreachable(f"s3://{bucket}", str(error)) from None
+
+
+def is_safe(path: str) -> bool:
+    """Whether a path from elsewhere stays inside the folder that it is joined to, on any system."""
+    steps = path.replace("\\", "/").split("/")
+    is_storable = "\0" not in path and len(path) < 1024 and all(len(step.encode()) <= 255 for step in steps)
+    return is_storable and not {"", ".", ".."} & set(steps) and not (os.name == "nt" and ":" in path)

@@ -1,0 +1,161 @@
+"""Downloading one address: limited in time and size, checked, retried, and kept to its own hosts."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+
+import httpx2 as httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from trimarf_assets.errors import BadObject
+from trimarf_assets.retry_after import retry_after
+from trimarf_assets.settings import Downloads
+
+DEAD_LINK, CORRUPT = "dead_link", "corrupt_download"
+LONGEST_WAIT = 300
+_REDIRECTS = 5
+# A redirect may stay on its host, or move within one of these families.
+_FAMILIES = (("huggingface.co", "hf.co"), ("github.com", "githubusercontent.com"), ("si.edu",))
+
+
+class Unreachable(Exception):
+    """No verdict on the file: its host is down, throttling or too slow."""
+
+    def __init__(self, url: str, why: str, wait: float | None = None, throttled: bool = False) -> None:
+        super().__init__(f"{urlsplit(url).netloc}: {why}")
+        self.url, self.wait, self.throttled = url, wait, throttled
+
+
+def mirrored(url: str) -> str:
+    """With TRIMARF_MIRROR set, `https://host/path` is asked for at `MIRROR/host/path`."""
+    mirror = os.environ.get("TRIMARF_MIRROR", "").rstrip("/")
+    return f"{mirror}/{url.partition('://')[2]}" if mirror and not url.startswith(f"{mirror}/") else url
+
+
+class Web:
+    def __init__(self, settings: Downloads) -> None:
+        self._settings = settings
+        self._good: dict[str, str] = {}
+
+    def download(
+        self,
+        url: str,
+        to: Path,
+        sha256: str | None = None,
+        most_bytes: float = float("inf"),
+        is_index: bool = False,
+    ) -> None:
+        """Leaves the whole file or none. Raises BadObject for a fault of the link, and else Unreachable."""
+        to.parent.mkdir(parents=True, exist_ok=True)
+        draft = to.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            Retrying(
+                retry=retry_if_exception(_may_pass),
+                stop=stop_after_attempt(self._settings.attempts),
+                wait=_wait,
+                reraise=True,
+            )(self._download, url, draft, sha256, most_bytes)
+            draft.replace(to)
+        finally:
+            draft.unlink(missing_ok=True)
+        if not is_index:
+            self._good[urlsplit(url).netloc] = url
+
+    def final_address(self, url: str) -> str:
+        try:
+            with self._open(url) as response:
+                return str(response.url)
+        except httpx.RequestError as error:
+            raise Unreachable(url, type(error).__name__) from None
+
+    def is_up(self, url: str) -> bool:
+        """Whether an object that came from the same host still does. If so, the fault is this link's."""
+        try:
+            return bool((good := self._good.get(urlsplit(url).netloc)) and self.final_address(good))
+        except (Unreachable, BadObject):
+            return False
+
+    def _download(self, url: str, to: Path, sha256: str | None, most_bytes: float) -> None:
+        deadline, digest, size = time.monotonic() + self._settings.seconds, hashlib.sha256(), 0
+        try:
+            with self._open(url) as response, to.open("wb") as file:
+                stated = response.headers.get("content-length", "")
+                for block in response.iter_bytes():
+                    size += file.write(block)
+                    if max(size, int(stated) if stated.isdigit() else 0) > most_bytes:
+                        raise BadObject(
+                            "limit", f"The download is over {most_bytes / 2**20:,.0f} MB (limits.file_mb)."
+                        )
+                    if time.monotonic() > deadline:
+                        raise Unreachable(
+                            url, f"a download took over {self._settings.seconds:g} s (downloads.seconds)"
+                        )
+                    digest.update(block)
+        except httpx.RequestError as error:
+            raise Unreachable(url, type(error).__name__) from None
+        if sha256 and digest.hexdigest() != sha256:
+            raise BadObject(CORRUPT, "The download does not have the sha256 that its source gives.")
+
+    @contextmanager
+    def _open(self, url: str) -> Iterator[httpx.Response]:
+        first = address = mirrored(url)
+        for _ in range(_REDIRECTS + 1):
+            try:
+                request = self._client.build_request("GET", address)
+            except httpx.InvalidURL as error:
+                raise BadObject("bad_id", f"The address is not valid: {error}") from None
+            response = self._client.send(request, stream=True)
+            try:
+                if not response.has_redirect_location:
+                    _check_status(url, response)
+                    yield response
+                    return
+            finally:
+                response.close()
+            address = urljoin(address, response.headers["location"])
+            if not _may_follow(first, address):
+                raise BadObject(
+                    DEAD_LINK, f"The link redirects to another host, {urlsplit(address).hostname}."
+                )
+        raise BadObject(DEAD_LINK, "The link redirects in circles.")
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        timeout = min(60, self._settings.seconds)
+        return httpx.Client(timeout=timeout, limits=httpx.Limits(max_connections=None))
+
+
+def _check_status(url: str, response: httpx.Response) -> None:
+    status, wait = response.status_code, retry_after(response.headers)
+    throttled = status == 429 or (status == 403 and wait is not None)
+    if throttled or status in (407, 408) or status >= 500:
+        raise Unreachable(url, f"HTTP {status}", wait, throttled)
+    if status != 200:
+        raise BadObject(DEAD_LINK, f"{urlsplit(url).hostname} answers HTTP {status} for this file.")
+
+
+def _may_follow(first: str, target: str) -> bool:
+    start, end = urlsplit(first), urlsplit(target)
+    if end.scheme not in (start.scheme, "https") or "@" in end.netloc:
+        return False
+    if end.netloc.removeprefix("www.") == start.netloc.removeprefix("www."):
+        return True
+    hosts = (f".{start.netloc}", f".{end.netloc}")
+    return any(
+        all(host.endswith(tuple(f".{name}" for name in family)) for host in hosts) for family in _FAMILIES
+    )
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Unreachable) or (isinstance(error, BadObject) and error.kind == CORRUPT)
+
+
+def _wait(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
+    return min(asked or wait_exponential(multiplier=0.5)(state), LONGEST_WAIT)
