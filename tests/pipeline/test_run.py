@@ -62,11 +62,13 @@ def test_only_new_and_changed_files_are_computed_and_copies_share_the_work(tmp_p
 
 
 def test_a_new_threshold_asks_no_vlm_and_is_remembered(lake, source, models):
-    trimarf("run", source, "--lake", lake, "--set", "gate.threshold=0.99").succeeds()
+    trimarf("run", source, "--lake", lake, "--set", "gate.threshold=1").succeeds()
     assert not models.vlm.calls
     assert {stage for stage, _ in stages_written_last(lake)} == {"gated_captions", "review_flags"}
     assert "Nothing to do" in trimarf("run", "--lake", lake).succeeds().err
-    assert sql(lake, "SELECT DISTINCT status, reasons FROM captions") == [("review", ["below_threshold"])]
+    assert sql(lake, "SELECT DISTINCT threshold FROM gated_captions") == [(1,)]
+    below = "captions JOIN gated_captions USING (object_id) WHERE similarity < 1"
+    assert sql(lake, f"SELECT DISTINCT status, reasons FROM {below}") == [("review", ["below_threshold"])]
 
 
 def test_redoing_the_vlm_needs_consent_and_old_captions_serve_meanwhile(lake, source, models):

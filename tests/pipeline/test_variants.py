@@ -1,12 +1,13 @@
 from tests.lakes import sql, trimarf
 from trimarf_assets.lake.store import Lake
 
+NEW = "It has a lid."
 CAPTIONS = "FROM captions ORDER BY 1"
 
 
 def test_a_variant_is_tried_compared_and_adopted_without_paying_twice(lake, models):
     before, answer = sql(lake, CAPTIONS), models.vlm.answer
-    models.vlm.answer = lambda chat, sample: answer(chat, sample).replace(" with ", " that has ")
+    models.vlm.answer = lambda chat, sample: answer(chat, sample) if chat.max_tokens <= 12 else NEW
     trimarf("variant", "try", "two", "--lake", lake, "--set", "dialogue.samples=2", "--sample", 2).succeeds()
     assert len({chat.images for chat in models.vlm.chats if chat.samples == 2}) >= 2
     assert sql(lake, CAPTIONS) == before
@@ -22,7 +23,7 @@ def test_a_variant_is_tried_compared_and_adopted_without_paying_twice(lake, mode
     assert not models.vlm.calls
     trimarf("variant", "drop", "two", "--lake", lake).succeeds()
     assert not Lake(lake).variants()
-    assert sql(lake, "SELECT count(*) FROM captions WHERE caption LIKE '%that has%'") == [(3,)]
+    assert sql(lake, "SELECT count(*) FROM captions WHERE caption LIKE '%lid%'") == [(3,)]
 
 
 def test_an_ablation_reuses_the_stored_candidates(lake, models):

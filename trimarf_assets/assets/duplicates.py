@@ -4,7 +4,7 @@ import dagster as dg
 
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import DUPLICATES
-from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.duplicates import update_duplicates
 from trimarf_assets.orchestration.reporting import column_schema
 
@@ -17,6 +17,7 @@ def duplicates_asset(deployment: Deployment) -> dg.AssetsDefinition:
         group_name=deployment.name("trimarf"),
         kinds={"deltalake"},
         metadata=column_schema(DUPLICATES),
+        op_tags=CPU_QUEUE,
         required_resource_keys={deployment.resource},
     )
     def duplicates(context: dg.AssetExecutionContext) -> dg.MaterializeResult:

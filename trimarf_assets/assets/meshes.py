@@ -1,19 +1,17 @@
 """The two stages that read 3D files, in worker processes."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from trimarf_assets.errors import BadObject, Postponed
+from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.workers import MeshJob
 from trimarf_assets.orchestration.stage import Chunk, Stage, stage
 from trimarf_assets.orchestration.tools import Tools
-from trimarf_assets.sources.folder import facts
 
-Results = list[list[dict[str, Any]] | BadObject]
+Result = list[dict[str, Any]] | BadObject
 
 
 @stage()
@@ -29,22 +27,25 @@ def point_clouds(chunk: Chunk, tools: Tools) -> pl.DataFrame:
 
 
 def _from_files(
-    made: Stage, chunk: Chunk, tools: Tools, work: Callable[[list[MeshJob]], Results]
+    made: Stage, chunk: Chunk, tools: Tools, work: Callable[[list[MeshJob]], list[Result]]
 ) -> pl.DataFrame:
-    objects = chunk["objects"].to_dicts()
-    jobs = [
-        MeshJob(ModelFile(Path(o["location"]), o["path"]), int(o["content_hash"][:7], 16)) for o in objects
-    ]
+    objects = {row["object_id"]: row for row in chunk["objects"].to_dicts()}
+    with tools.fetcher.files(list(objects.values())) as files:
+        jobs = {
+            id_: MeshJob(file, int(objects[id_]["content_hash"][:7], 16), objects[id_]["up"])
+            for id_, file in files.items()
+            if isinstance(file, ModelFile)
+        }
+        results: dict[str, Result] = {id_: file for id_, file in files.items() if isinstance(file, BadObject)}
+        results |= zip(jobs, work(list(jobs.values())), strict=True)
     rows = []
-    for row, job, result in zip(objects, jobs, work(jobs), strict=True):
-        if not job.file.root.is_dir():
-            raise Postponed(f"The source {job.file.root} is gone. If it moved, run on its new place.")
+    for id_, result in results.items():
         # A file that changed since it was catalogued stays pending, or its rows would bear the wrong hash.
-        if facts(job.file, row, tools.settings.limits)["content_hash"] == row["content_hash"]:
+        if tools.fetcher.is_unchanged(objects[id_]):
             own = (
                 [{"error_kind": result.kind, "error": result.reason}]
                 if isinstance(result, BadObject)
                 else result
             )
-            rows += [columns | {"object_id": row["object_id"]} for columns in own]
+            rows += [columns | {"object_id": id_} for columns in own]
     return pl.DataFrame(rows, schema=pl.Schema(made.table.schema))

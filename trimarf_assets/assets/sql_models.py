@@ -7,7 +7,7 @@ import dagster as dg
 
 from trimarf_assets.lake import query, sql_models
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
-from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.reporting import preview
 
 
@@ -35,6 +35,7 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
             for test in tests[name]
         ],
         can_subset=True,
+        op_tags=CPU_QUEUE,
         required_resource_keys={deployment.resource},
     )
     def views(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
@@ -58,4 +59,4 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
 def _metadata(db: query.Connection, name: str) -> dict:
     columns = [dg.TableColumn(c["column_name"], c["column_type"]) for c in query.rows(db, f"DESCRIBE {name}")]
     metadata = {"dagster/row_count": query.count(db, name), "dagster/column_schema": dg.TableSchema(columns)}
-    return metadata | ({"preview": preview(db, name, "caption")} if name == "captions" else {})
+    return metadata | (preview(db, name, "caption") if name == "captions" else {})

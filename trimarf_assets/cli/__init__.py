@@ -6,8 +6,21 @@ import sys
 
 import typer
 
-from trimarf_assets.cli import calibrate, doctor, evaluate, run, sql, status, ui, variant
-from trimarf_assets.errors import TrimarfError
+from trimarf_assets.cli import (
+    calibrate,
+    cluster,
+    doctor,
+    evaluate,
+    fetch,
+    remove,
+    run,
+    sql,
+    status,
+    ui,
+    variant,
+)
+from trimarf_assets.cli.output import say
+from trimarf_assets.machine import keep_to_allotted_cores
 
 app = typer.Typer(
     help="Captions for 3D objects, in a Delta lake.",
@@ -18,20 +31,24 @@ app = typer.Typer(
 )
 for command in (
     *(run.demo, run.run, sql.sql, status.status, status.settings, ui.ui, doctor.doctor),
-    *(evaluate.evaluate, calibrate.calibrate),
+    *(evaluate.evaluate, calibrate.calibrate, fetch.fetch, remove.remove),
 ):
     app.command()(command)
 app.add_typer(variant.app, name="variant")
+app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:
+    keep_to_allotted_cores()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # commit what is done, as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a redirected CSV in its code page
     try:
         app()
-    except (TrimarfError, OSError) as error:
-        from trimarf_assets.cli.output import say
+    except Exception as error:
+        from trimarf_assets.lake.faults import FAULTS, one_line
 
-        say(f"Error: {error}")
+        if not isinstance(error, FAULTS):
+            raise
+        say(f"Error: {one_line(error)}")
         sys.exit(1)

@@ -27,7 +27,7 @@ def calibrate(
     from trimarf_assets.lake import query
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.orchestration.configure import Change
-    from trimarf_assets.sources.registry import existing_path
+    from trimarf_assets.sources.spec import existing_path
 
     opened = Lake(lake)
     before = opened.settings().gate.threshold

@@ -7,11 +7,10 @@ from trimarf_assets.agents.planning import Plan, planned_chats
 from trimarf_assets.cli.output import duration, inert
 from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.endpoint_replies import price
 from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.settings import Settings
-from trimarf_assets.sources.catalog import Survey
+from trimarf_assets.sources.catalog import Difference
 
 VLM_STAGE = "candidate_captions"
 # Until the lake has timed a stage: round figures for the default models on two cores.
@@ -29,16 +28,16 @@ class _SoFar:
     cost: float | None = None
 
 
-def print_estimate(lake: Lake, change: Change, survey: Survey, stages: Sequence[str]) -> None:
+def print_estimate(change: Change, surveyed: Difference, stages: Sequence[str]) -> None:
     settings = change.settings
-    todo, so_far = _left_and_done(lake, change, survey, stages)
+    todo, so_far = _left_and_done(surveyed, stages)
     plan = planned_chats(settings, len(VIEW_SETS[settings.views.set]))
     guesses = dict.fromkeys(stages, _STAGE_SECONDS) | {VLM_STAGE: _vlm_seconds(settings, plan)}
     seconds = sum(count * (so_far[stage].seconds or guesses[stage]) for stage, count in todo.items())
     is_timed = all(so_far[stage].seconds for stage, count in todo.items() if count)
     asked = todo.get(VLM_STAGE, 0)
     lines = [
-        f"Objects: {len(survey.found):,} found, {max(todo.values(), default=0):,} to do, "
+        f"Objects: {surveyed.survey.size:,} found, {max(todo.values(), default=0):,} to do, "
         f"{asked:,} for the VLM",
         f"VLM, an object: at most {plan.requests} requests, {plan.images} images, "
         f"{plan.input_tokens:,} tokens in and {plan.output_tokens:,} out, on a server with n "
@@ -50,19 +49,13 @@ def print_estimate(lake: Lake, change: Change, survey: Survey, stages: Sequence[
     print(inert("\n".join([*lines, change.warning] if change.redone else lines)))
 
 
-def _left_and_done(
-    lake: Lake, change: Change, survey: Survey, stages: Sequence[str]
-) -> tuple[dict[str, int], dict[str, _SoFar]]:
-    so_far = dict.fromkeys(stages, _SoFar())
-    if change.before is None:
-        return dict.fromkeys(stages, len(survey.found)), so_far
-    db, fresh = query.connect(lake, settings=change.settings), survey.fresh()
-    query.choose(db, survey.found.keys() - fresh)
-    pending = dict(
-        db.execute(
-            "SELECT stage, count(*) FROM pending SEMI JOIN chosen USING (object_id) GROUP BY ALL"
-        ).fetchall()
-    )
+def _left_and_done(surveyed: Difference, stages: Sequence[str]) -> tuple[dict[str, int], dict[str, _SoFar]]:
+    so_far, db = dict.fromkeys(stages, _SoFar()), surveyed.survey.db
+    listed = "(SELECT object_id, content_hash FROM listed WHERE seen AND error IS NULL)"
+    fresh = query.count(db, f"{listed} ANTI JOIN objects USING (object_id, content_hash)")
+    unchanged = f"(FROM {listed} SEMI JOIN objects USING (object_id, content_hash))"
+    sql = f"SELECT stage, count(*) FROM pending SEMI JOIN {unchanged} USING (object_id) GROUP BY ALL"
+    pending = dict(db.execute(sql).fetchall())
     current = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
     for stage, seconds in db.execute(
         f"SELECT stage, sum(seconds) / count(DISTINCT object_id) FROM stg_stage_rows {current} GROUP BY ALL"
@@ -72,7 +65,7 @@ def _left_and_done(
         f"SELECT sum(cost) / count(DISTINCT object_id) FROM {VLM_STAGE} {current}"
     ).fetchall()
     so_far[VLM_STAGE] = _SoFar(so_far.get(VLM_STAGE, _SoFar()).seconds, cost)
-    return {stage: len(fresh) + pending.get(stage, 0) for stage in stages}, so_far
+    return {stage: fresh + pending.get(stage, 0) for stage in stages}, so_far
 
 
 def _vlm_seconds(settings: Settings, plan: Plan) -> float:

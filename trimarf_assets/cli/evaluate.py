@@ -35,7 +35,7 @@ def evaluate(
     from trimarf_assets.lake.schemas import EVALUATIONS
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.lake.variants import open_variant
-    from trimarf_assets.sources.registry import existing_path
+    from trimarf_assets.sources.spec import existing_path
 
     opened, path = Lake(lake), existing_path(labels)
     db = query.connect(opened)

@@ -13,7 +13,8 @@ class Format(StrEnum):
 
 
 LakeOption = Annotated[
-    str, typer.Option("--lake", metavar="PATH", envvar="TRIMARF_LAKE", help="The lake's folder.")
+    str,
+    typer.Option("--lake", metavar="PATH", envvar="TRIMARF_LAKE", help="A folder, or s3://bucket/prefix."),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the rows.")]
 ProfileOption = Annotated[

@@ -6,6 +6,7 @@ import typer
 
 from trimarf_assets.cli.options import LakeOption, ProfileOption, SetOption, YesOption
 from trimarf_assets.cli.output import say
+from trimarf_assets.cli.shard import Shard
 from trimarf_assets.cli.sql import print_query
 from trimarf_assets.shipped import RESOURCES
 
@@ -13,7 +14,11 @@ from trimarf_assets.shipped import RESOURCES
 def run(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE...", help="Folders or files. With none, the lake's sources so far."),
+        typer.Argument(
+            metavar="SOURCE...",
+            help="A folder, a file, a manifest, s3://bucket/prefix, or objaverse-xl, objaverse or abo with "
+            "[:KEY=VALUE,...]. With none, the lake's sources so far.",
+        ),
     ] = None,
     lake: LakeOption = "lake",
     profile: ProfileOption = None,
@@ -24,29 +29,39 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Estimate time and cost; write nothing.")
     ] = False,
+    retry: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Try failures of this kind again, such as dead_link."),
+    ] = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
 ) -> None:
     """Caption 3D models. A second run does only what is new or changed."""
     from trimarf_assets.cli.update import Update, confirm, stages_until
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.orchestration.configure import Change
-    from trimarf_assets.sources.catalog import Survey
-    from trimarf_assets.sources.registry import existing_path
+    from trimarf_assets.sources.catalog import Difference
+    from trimarf_assets.sources.spec import parse
+    from trimarf_assets.sources.survey import Survey
 
     opened, stages = Lake(lake), stages_until(until)
-    paths = [existing_path(source) for source in sources or ()]
-    update = Update(opened, stages)
+    specs = [parse(source) for source in sources or ()]
+    update = Update(opened, stages, Shard.parse(shard) if shard else None)
     change = Change(opened, profile or (), pairs or ())
-    survey = Survey(opened, paths, limit)
-    for source in () if paths else survey.vanished:
-        say(f"The source {source.root} is gone. Its rows are kept.")
-    if dry_run:
-        from trimarf_assets.cli.estimate import print_estimate
+    if shard and not (specs or limit or dry_run):
+        opened.settings()  # The catalog is made beforehand, so that not every task lists every source.
+        surveyed = None
+    else:
+        surveyed = Difference(Survey(opened, change.settings, specs, limit))
+        for source in () if specs else surveyed.survey.vanished:
+            say(f"The source {source.root} is gone. Its rows are kept.")
+        if dry_run:
+            from trimarf_assets.cli.estimate import print_estimate
 
-        print_estimate(opened, change, survey, stages)
-        return
+            print_estimate(change, surveyed, stages)
+            return
     confirm(change, yes)
     change.apply()
-    update.sources(survey, paths, limit)
+    update.run(surveyed, [str(spec) for spec in specs], limit, retry or ())
 
 
 def demo(

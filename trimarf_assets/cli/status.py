@@ -1,68 +1,73 @@
 """`trimarf status` and `trimarf settings`."""
 
 import json
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from trimarf_assets.cli.options import Format, FormatOption, LakeOption
-from trimarf_assets.cli.output import inert, print_rows
-from trimarf_assets.cli.sql import print_query
+from trimarf_assets.cli.output import duration, inert, print_rows
 
 if TYPE_CHECKING:
+    from trimarf_assets.lake.progress import Partition
     from trimarf_assets.lake.query import Connection
 
-_STAGES = """
-    SELECT
-        stage,
-        count(wanted.object_id) FILTER (done.object_id IS NOT NULL) AS done,
-        count(pending.object_id) AS pending,
-        (SELECT count(*) FROM failures WHERE failures.stage = recipe.stage) AS failed
-    FROM raw.recipe
-    LEFT JOIN stg_wanted AS wanted USING (stage)
-    LEFT JOIN (SELECT DISTINCT object_id, stage, fingerprint FROM stg_stage_rows WHERE error IS NULL) AS done
-        USING (object_id, stage, fingerprint)
-    LEFT JOIN pending USING (object_id, stage)
-    GROUP BY recipe.stage, recipe.step ORDER BY recipe.step
-"""
-_FAILURES = """
-    SELECT kind AS failure, count(*) AS objects, min(source_id) AS example,
-        arg_min(reason, source_id) AS reason
-    FROM failures GROUP BY kind ORDER BY objects DESC, kind
-"""
+_OUTCOMES = ("accepted", "for review", "filtered", "captioned", "failed", "pending")
 
 
 def status(lake: LakeOption = "lake") -> None:
-    """Say how far the lake has got, and what failed."""
-    from trimarf_assets.lake import query
+    """Say how far the lake has got, how fast, at what cost, and what failed."""
+    from trimarf_assets.lake import progress, query
+    from trimarf_assets.lake.schemas import STAGES
     from trimarf_assets.lake.store import Lake
 
     opened = Lake(lake)
-    db, vlm = query.connect(opened), opened.settings().vlm
-    print(inert(f"{opened}: {tally(db)}"))
+    db, vlm, counts = query.connect(opened), opened.settings().vlm, progress.partitions(opened)
+    pace = progress.pace(counts.values())
+    done, pending, failed = Counter[str](), Counter[str](), Counter[str]()
+    kinds: dict[str, list] = {}
+    for count in counts.values():
+        done.update({stage: own[0] for stage, own in count.done.items()})
+        pending.update(count.pending)
+        for stage, kind, objects, *example in count.failures:
+            failed[stage] += objects
+            kinds.setdefault(kind, [kind, 0, *example])[1] += objects
+    print(inert(f"{opened}: {tally(outcomes(db, counts))}"))
+    print(f"Partitions: {len(counts) - len(progress.unfinished(counts)):,} of {len(counts):,} finished")
+    if pace.get("candidate_captions"):  # the stage that takes most of the time
+        left = duration(sum(pace.get(stage, 0) * objects for stage, objects in pending.items()))
+        print(
+            f"Rate: {3600 / sum(pace.values()):,.0f} objects an hour" + (f"; {left} left" if pending else "")
+        )
     print(inert(f"VLM: {vlm.model} {f'at {vlm.base_url}' if vlm.base_url else 'on this machine'}"))
     if spent := spending(db):
         print(f"Sent: {spent}" + (f" of a ${vlm.budget:g} budget" if vlm.budget is not None else ""))
     print()
-    print_query(db, _STAGES)
-    if query.count(db, "failures"):
+    print_rows(("stage", "done", "pending", "failed"), ((s, done[s], pending[s], failed[s]) for s in STAGES))
+    if kinds:
         print()
-        print_query(db, _FAILURES)
+        print_rows(
+            ("failure", "objects", "example", "reason"), sorted(kinds.values(), key=lambda row: -row[1])
+        )
 
 
-def tally(db: "Connection", objects: str = "objects") -> str:
-    """What has become of the objects in a relation, on one line."""
-    counts = dict(
-        db.execute(f"""
-            SELECT CASE WHEN reason IS NOT NULL THEN 'failed' ELSE coalesce(status, 'pending') END, count(*)
-            FROM {objects} LEFT JOIN captions USING (object_id) LEFT JOIN failures USING (object_id)
-            GROUP BY ALL
-        """).fetchall()
+def outcomes(db: "Connection", counts: dict[str, "Partition"], objects: str = "objects") -> Counter[str]:
+    """What has become of the objects in a relation. In a large lake: of them all, and less finely."""
+    from trimarf_assets.lake.progress import SMALL
+
+    if len(counts) <= SMALL:
+        outcome = "if(reason IS NULL, coalesce(replace(status, 'review', 'for review'), 'pending'), 'failed')"
+        joined = f"{objects} LEFT JOIN captions USING (object_id) LEFT JOIN failures USING (object_id)"
+        return Counter(dict(db.execute(f"SELECT {outcome}, count(*) FROM {joined} GROUP BY ALL").fetchall()))
+    failed = sum(failure[2] for count in counts.values() for failure in count.failures)
+    pending = sum(max(count.pending.values(), default=0) for count in counts.values())
+    return Counter(
+        captioned=sum(c.objects for c in counts.values()) - failed - pending, failed=failed, pending=pending
     )
-    words = {"accepted": "accepted", "review": "for review", "filtered": "filtered", "failed": "failed"}
-    parts = [
-        f"{counts[key]:,} {word}" for key, word in (words | {"pending": "pending"}).items() if key in counts
-    ]
-    total = sum(counts.values())
-    return f"{total:,} object{'' if total == 1 else 's'}" + (f" ({', '.join(parts)})" if parts else "")
+
+
+def tally(found: Counter[str]) -> str:
+    parts = ", ".join(f"{found[outcome]:,} {outcome}" for outcome in _OUTCOMES if found[outcome])
+    return f"{found.total():,} object{'' if found.total() == 1 else 's'}" + (f" ({parts})" if parts else "")
 
 
 def spending(db: "Connection", where: str = "true") -> str:

@@ -10,11 +10,17 @@ import typer
 from trimarf_assets.cli.options import LakeOption
 from trimarf_assets.cli.output import say
 
+PortOption = Annotated[int, typer.Option(min=1, max=65535, help="Dagster's port, on this machine only.")]
 
-def ui(
-    lake: LakeOption = "lake",
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on this machine only.")] = 3000,
-) -> None:
+
+def dagster_dev(port: int) -> list[str]:
+    return [
+        *(sys.executable, "-m", "dagster", "dev", "--module-name", "trimarf_assets.definitions"),
+        *("--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"),
+    ]
+
+
+def ui(lake: LakeOption = "lake", port: PortOption = 3000) -> None:
     """Serve Dagster's UI for the lake, with the runs of `trimarf run` in it."""
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.orchestration.instance import home, lake_instance
@@ -23,10 +29,7 @@ def ui(
     with lake_instance(opened):
         say(f"Dagster will be at http://127.0.0.1:{port}. Ctrl-C stops it.")
     dagster = subprocess.Popen(
-        [
-            *(sys.executable, "-m", "dagster", "dev", "--module-name", "trimarf_assets.definitions"),
-            *("--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"),
-        ],
+        dagster_dev(port),
         env=os.environ | {"DAGSTER_HOME": str(home(opened)), "TRIMARF_LAKE": str(opened)},
         stdout=sys.stderr,
     )

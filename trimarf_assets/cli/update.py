@@ -2,30 +2,33 @@
 
 import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import typer
 
 from trimarf_assets.cli.output import duration, say
 from trimarf_assets.cli.progress import Bars
-from trimarf_assets.cli.status import spending, tally
+from trimarf_assets.cli.shard import Shard
+from trimarf_assets.cli.status import outcomes, spending, tally
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
-from trimarf_assets.lake import query
+from trimarf_assets.lake import progress, query
 from trimarf_assets.lake.schemas import OBJECTS, STAGES, upstream_of
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.orchestration.duplicates import duplicates_are_current
-from trimarf_assets.sources.catalog import Survey, retry_with_blender
+from trimarf_assets.orchestration.retry import retry, retry_with_blender
+from trimarf_assets.sources.catalog import Difference
 
 if TYPE_CHECKING:
     from trimarf_assets.cli.launcher import Launcher
 
 _FAILURES_SHOWN = 5
+_POSTPONED_IN_A_ROW = 3
+"""Partitions, after which the fault is taken to hold for the rest too."""
 
 
 def stages_until(asset: str | None) -> list[str]:
@@ -36,101 +39,109 @@ def stages_until(asset: str | None) -> list[str]:
     return upstream_of(asset)
 
 
-def confirm(change: Change, yes: bool) -> None:
-    if not change.redone:
-        return
-    say(change.warning)
+def ask(warning: str, yes: bool) -> None:
+    say(warning)
     if not (yes or (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True))):
-        raise TrimarfError(
-            "Nothing was changed. Add --yes to go ahead, or try it with `trimarf variant try`."
-        )
+        raise TrimarfError("Nothing was changed. Add --yes to go ahead.")
 
 
-@dataclass(frozen=True)
-class _Work:
-    batch: str
-    stages: list[str]
-    object_ids: list[str] | None
-    """None where the whole partition is meant."""
+def confirm(change: Change, yes: bool) -> None:
+    if change.redone:
+        ask(change.warning, yes)
 
 
 class Update:
     """Dagster is loaded only if there is something to do."""
 
-    def __init__(self, lake: Lake, stages: Sequence[str] = tuple(STAGES)) -> None:
-        self._lake, self._stages = lake, stages
+    def __init__(self, lake: Lake, stages: Sequence[str] = tuple(STAGES), shard: Shard | None = None) -> None:
+        self._lake, self._stages, self._shard = lake, stages, shard
         self._stack = ExitStack()
         self._started = time.monotonic()
+        self._surveyed: Difference | None = None
+        self._chosen: pa.ChunkedArray | None = None
 
-    def sources(self, survey: Survey, paths: Sequence[Path], limit: int | None) -> None:
-        """Catalogue what the survey found, and caption it."""
+    def run(
+        self,
+        surveyed: Difference | None = None,
+        sources: Sequence[str] = (),
+        limit: int | None = None,
+        retried: Sequence[str] = (),
+    ) -> None:
+        """Catalogue what was surveyed, then caption the objects of the sources named, or else all."""
+        self._surveyed = surveyed
+        self._chosen = surveyed.survey.found() if surveyed is not None and (sources or limit) else None
         with self._stack:
-            if not survey.is_current():
-                self._launcher.catalog(paths, limit)
-            self.objects(list(survey.found) if paths or limit else None)
-
-    def objects(self, object_ids: Collection[str] | None = None) -> None:
-        """Caption these objects of the catalog, or all."""
-        with self._stack:
-            retry_with_blender(self._lake)
-            postponed = self._caption(object_ids)
-            if len(self._stages) == len(STAGES) and not duplicates_are_current(self._lake):
+            if surveyed:
+                self._launcher.catalog(sources, limit)
+            counts = progress.partitions(self._lake)
+            if retry(self._lake, counts, retried) | retry_with_blender(self._lake, counts):
+                counts = progress.partitions(self._lake)
+            postponed = self._caption(counts)
+            counts = progress.partitions(self._lake) if self._launched else counts
+            is_last = self._shard is None or not progress.unfinished(counts)
+            if is_last and len(self._stages) == len(STAGES) and not duplicates_are_current(self._lake):
                 self._launcher.publish()
-        self._sum_up(self._connect(object_ids))
+        self._sum_up(counts)
         if postponed:
             raise postponed
 
-    def _caption(self, object_ids: Collection[str] | None) -> Postponed | None:
-        postponed: Postponed | None = None
-        partitions = self._work(object_ids)
-        for number, work in enumerate(partitions, start=1):
-            self._bars.partition(work.batch, number, len(partitions))
+    def _caption(self, counts: dict[str, progress.Partition]) -> Postponed | None:
+        own, share = (self._shard or Shard()).of(list(counts))
+        batches = sorted(set(progress.unfinished(counts, self._stages)) & set(own))
+        if batches and self._chosen is not None:
+            reached = "SELECT DISTINCT batch FROM objects SEMI JOIN chosen USING (object_id)"
+            batches = sorted(
+                set(batches) & {batch for (batch,) in self._connect().execute(reached).fetchall()}
+            )
+        postponed, in_a_row = None, 0
+        for number, batch in enumerate(batches, start=1):
+            self._bars.partition(batch, number, len(batches))
             try:
-                self._launcher.caption(work.batch, work.stages, work.object_ids)
+                self._launch(batch, share)
+                in_a_row = 0
             except Postponed as fault:
-                postponed = fault
-                self._finish_those_past(fault.stage, work.batch, object_ids)
-                if isinstance(fault, BudgetSpent):
+                postponed, in_a_row = fault, in_a_row + 1
+                # Dagster skips what follows a failed step, but the objects that it finished can go on.
+                held_up = f"SELECT object_id FROM pending WHERE stage = '{fault.stage}'"
+                self._launch(batch, f"{share} AND object_id NOT IN ({held_up})")
+                if isinstance(fault, BudgetSpent) or in_a_row == _POSTPONED_IN_A_ROW:
                     break
         return postponed
 
-    def _finish_those_past(self, stage: str | None, batch: str, object_ids: Collection[str] | None) -> None:
-        """Dagster skips what follows a failed step, but the objects that the step did finish can go on."""
-        stuck = f"SELECT object_id FROM pending WHERE stage = '{stage}'"
-        db = self._connect(object_ids)
-        past = db.execute(
-            f"FROM chosen SEMI JOIN (FROM objects WHERE batch = ?) USING (object_id) EXCEPT {stuck}", [batch]
-        )
-        for work in self._work([object_id for (object_id,) in past.fetchall()]):
-            self._launcher.caption(work.batch, work.stages, work.object_ids)
-
-    def _work(self, object_ids: Collection[str] | None) -> list[_Work]:
-        rows = query.rows(
-            self._connect(object_ids),
-            f"""SELECT
-                batch,
-                list(DISTINCT stage) FILTER (is_chosen) AS stages,
-                if(bool_and(is_chosen), NULL, list(DISTINCT object_id) FILTER (is_chosen)) AS object_ids
-            FROM (SELECT *, object_id IN (FROM chosen) AS is_chosen FROM pending)
+    def _launch(self, batch: str, share: str) -> None:
+        """Whatever is pending for the chosen objects of the partition that meet the condition."""
+        [(stages, object_ids, is_whole)] = self._connect([batch]).execute(f"""
+            WITH own AS (SELECT object_id FROM objects SEMI JOIN chosen USING (object_id) WHERE {share})
+            SELECT list(DISTINCT stage) FILTER (is_own), list(DISTINCT object_id) FILTER (is_own),
+                bool_and(is_own)
+            FROM (SELECT *, object_id IN (FROM own) AS is_own FROM pending)
             WHERE {among("stage", self._stages)}
-            GROUP BY batch HAVING bool_or(is_chosen) ORDER BY batch""",
-        )
-        return [_Work(**row) for row in rows]
+        """).fetchall()  # fmt: skip
+        if stages:
+            self._launcher.caption(batch, stages, None if is_whole else object_ids)
 
-    def _sum_up(self, db: query.Connection) -> None:
-        launcher = self.__dict__.get("_launcher")
-        failed = "failures SEMI JOIN chosen USING (object_id)"
-        for row in query.rows(db, f"FROM {failed} ORDER BY source_id LIMIT {_FAILURES_SHOWN}"):
-            say(f"Failed: {row['source_id']}: {row['reason']}")
-        took = f"Took {duration(time.monotonic() - self._started)}" if launcher else "Nothing to do"
-        say(f"{took}. {tally(db, 'chosen')} in {self._lake}")
-        if launcher and (sent := spending(db, among("run_id", launcher.run_ids))):
+    def _sum_up(self, counts: dict[str, progress.Partition]) -> None:
+        db = self._connect()
+        found = outcomes(db, counts, "chosen")
+        if found["failed"] and len(counts) <= progress.SMALL:
+            sql = (
+                f"FROM failures SEMI JOIN chosen USING (object_id) ORDER BY source_id LIMIT {_FAILURES_SHOWN}"
+            )
+            for row in query.rows(db, sql):
+                say(f"Failed: {row['source_id']}: {row['reason']}")
+        took = f"Took {duration(time.monotonic() - self._started)}" if self._launched else "Nothing to do"
+        say(f"{took}. {tally(found)} in {self._lake}")
+        if self._launched and (sent := spending(db, among("run_id", self._launcher.run_ids))):
             say(f"Sent to the endpoint: {sent}.")
-        if query.count(db, failed) == query.count(db, "chosen"):
+        if found["failed"] == found.total() > 0:
             raise TrimarfError("No object could be captioned. `trimarf status` groups the reasons.")
 
-    def _connect(self, object_ids: Collection[str] | None) -> query.Connection:
-        return query.choose(query.connect(self._lake), object_ids)
+    def _connect(self, batches: Sequence[str] | None = None) -> query.Connection:
+        return query.choose(query.connect(self._lake, batches), self._chosen)
+
+    @property
+    def _launched(self) -> bool:
+        return "_launcher" in vars(self)
 
     @cached_property
     def _bars(self) -> Bars:
@@ -140,4 +151,6 @@ class Update:
     def _launcher(self) -> "Launcher":
         from trimarf_assets.cli.launcher import Launcher
 
-        return self._stack.enter_context(Launcher(self._lake, self._bars))
+        # The tasks of a job array would all write one SQLite history over a network file system.
+        launcher = Launcher(self._lake, self._bars, self._surveyed, keeps_history=self._shard is None)
+        return self._stack.enter_context(launcher)

@@ -40,7 +40,7 @@ def try_(
     confirm(change, yes)
     change.apply()
     draw_sample(variant, sample or query.count(query.connect(variant), "objects") or SAMPLE)
-    Update(variant).objects()
+    Update(variant).run()
     say(f"Next: `trimarf variant compare {name}`, then `adopt` or `drop`.")
 
 
@@ -57,7 +57,7 @@ def compare(
     from trimarf_assets.lake import query
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.lake.variants import open_variant
-    from trimarf_assets.sources.registry import existing_path
+    from trimarf_assets.sources.spec import existing_path
 
     opened = Lake(lake)
     variant = open_variant(opened, name)
@@ -104,13 +104,17 @@ def drop(name: Name, lake: LakeOption = "lake") -> None:
 @app.command("list")
 def list_(lake: LakeOption = "lake") -> None:
     """List the lake's variants."""
-    from trimarf_assets.cli.status import tally
+    from trimarf_assets.cli.status import outcomes, tally
     from trimarf_assets.lake import query
+    from trimarf_assets.lake.progress import partitions
     from trimarf_assets.lake.store import Lake
 
     opened = Lake(lake)
     opened.settings()
-    rows = [(name, tally(query.connect(v)), _changes(opened, v)) for name, v in opened.variants().items()]
+    rows = [
+        (name, tally(outcomes(query.connect(v), partitions(v))), _changes(opened, v))
+        for name, v in opened.variants().items()
+    ]
     print_rows(("variant", "holds", "changes"), rows)
 
 

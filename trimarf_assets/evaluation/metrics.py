@@ -102,7 +102,7 @@ def bleu4(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Estim
 def cider(captions: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
     """Each caption's CIDEr-D, from 0 to 10: clipped tf-idf cosines of 1- to 4-grams, damped by length."""
     flat = [text for own in references for text in own]
-    owner = np.repeat(np.arange(len(captions)), [len(own) for own in references])
+    owner = np.repeat(np.arange(len(captions)), [len(own) for own in references]).tolist()
     gap = np.array([len(words(captions[o])) - len(words(text)) for o, text in zip(owner, flat, strict=True)])
     cosines = np.zeros(len(flat))
     for n in range(1, min(4, max(len(words(text)) for text in flat)) + 1):

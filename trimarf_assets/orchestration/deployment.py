@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 
-from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.runner import Progress
+from trimarf_assets.sources.catalog import Difference
+
+CPU_QUEUE, MODEL_QUEUE = ({"dagster-celery/queue": name} for name in ("cpu", "model"))
 
 
 class LakeResource(dg.ConfigurableResource):
@@ -22,6 +26,9 @@ class LakeResource(dg.ConfigurableResource):
 class Deployment:
     prefix: tuple[str, ...] = ()
     progress: Progress | None = None
+    """From the command line: its bars, in place of lines in the log."""
+    surveyed: Difference | None = None
+    """From the command line: the sources as it has just listed them."""
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])
@@ -38,7 +45,8 @@ class Deployment:
     def partitions(self) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=self.name("trimarf_batches"))
 
-    def lake(self, context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Lake:
+    def lake(self, context: Any) -> Lake:
+        """For an asset, an op, a schedule or a sensor."""
         return Lake(getattr(context.resources, self.resource).location)
 
 
@@ -47,5 +55,5 @@ def plain_failures() -> Iterator[None]:
     """Show a mistake or a fault of the world in Dagster as its one line, and name its class for the CLI."""
     try:
         yield
-    except (TrimarfError, OSError) as error:
-        raise dg.Failure(str(error), metadata={"fault": type(error).__name__}) from None
+    except FAULTS as error:
+        raise dg.Failure(one_line(error), metadata={"fault": type(error).__name__}) from None

@@ -1,13 +1,19 @@
-"""The jobs: catalogue, caption one partition, publish the lake-wide views, and change the settings."""
+"""The jobs: those that materialise assets, and those that change settings, retry, remove and maintain."""
+
+from collections.abc import Callable
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import sql_models
+from trimarf_assets.lake import progress, sql_models
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
 from trimarf_assets.orchestration.configure import Change
-from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
+from trimarf_assets.orchestration.maintenance import maintain
+from trimarf_assets.orchestration.removal import Removal
+from trimarf_assets.orchestration.retry import DOWNLOADS, retry
 
 
 class ConfigureConfig(dg.Config):
@@ -16,42 +22,76 @@ class ConfigureConfig(dg.Config):
     confirm: bool = Field(False, description="Go ahead even if the VLM must redo its work.")
 
 
-def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> list:
+class RetryConfig(dg.Config):
+    kinds: list[str] = Field(list(DOWNLOADS), description="Kinds of failure, as in `failures.kind`.")
+
+
+class RemoveConfig(dg.Config):
+    objects: list[str] = Field(description="Each an object_id, a source_id, a uri or a sha256.")
+
+
+def published() -> list[str]:
+    return [DUPLICATES.name, *sql_models.models()]
+
+
+def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict[str, Any]:
+    """By their names without the deployment's prefix."""
     selections = {
         "catalog": ([OBJECTS.name], "List the sources, and add a partition for each new batch of objects."),
         "caption": (list(STAGES), "Bring every stage of one partition up to date."),
-        "publish": ([DUPLICATES.name, *sql_models.models()], "Find duplicates, and test the SQL models."),
-    }
-    return [
-        *(
-            dg.define_asset_job(
-                deployment.name(name),
-                dg.AssetSelection.assets(*map(deployment.key, assets)),
-                description=description,
-                executor_def=executor,
-            )
-            for name, (assets, description) in selections.items()
+        "publish": (published(), "Find duplicates, and test the SQL models."),
+        "update": (
+            [OBJECTS.name, *STAGES, *published()],
+            "What the schedule and the sensor launch parts of.",
         ),
-        _configure(deployment, executor),
-    ]
+    }
+    found: dict[str, Any] = {
+        name: dg.define_asset_job(
+            deployment.name(name),
+            dg.AssetSelection.assets(*map(deployment.key, assets)),
+            description=description,
+            executor_def=executor,
+        )
+        for name, (assets, description) in selections.items()
+    }
 
+    def job_of_one_op(name: str) -> Callable[[Callable], None]:
+        def define(body: Callable) -> None:
+            op = dg.op(
+                name=deployment.name(body.__name__),
+                required_resource_keys={deployment.resource},
+                tags=CPU_QUEUE,
+            )(plain_failures()(body))
+            graph = dg.GraphDefinition(deployment.name(name), node_defs=[op])
+            found[name] = graph.to_job(description=body.__doc__, executor_def=executor)
 
-def _configure(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dg.JobDefinition:
-    @dg.op(name=deployment.name("change_settings"), required_resource_keys={deployment.resource})
+        return define
+
+    @job_of_one_op("configure")
     def change_settings(context: dg.OpExecutionContext, config: ConfigureConfig) -> None:
-        with plain_failures():
-            change = Change(
-                deployment.lake(context), [config.profile] if config.profile else [], config.settings
-            )
-            if change.redone and not config.confirm:
-                raise TrimarfError(f"{change.warning} Launch again with `confirm: true` to go ahead.")
-            change.apply()
+        """Change the lake's settings."""
+        change = Change(deployment.lake(context), [config.profile] if config.profile else [], config.settings)
+        if change.redone and not config.confirm:
+            raise TrimarfError(f"{change.warning} Launch again with `confirm: true` to go ahead.")
+        change.apply()
         context.log.info(f"Changed: {', '.join(change.keys) or 'nothing'}")
 
-    @dg.job(
-        name=deployment.name("configure"), description="Change the lake's settings.", executor_def=executor
-    )
-    def configure() -> None:
-        change_settings()
+    @job_of_one_op("retry")
+    def forget_failures(context: dg.OpExecutionContext, config: RetryConfig) -> None:
+        """Make failed objects pending again: by default, those whose download failed."""
+        lake = deployment.lake(context)
+        retry(lake, progress.partitions(lake), config.kinds)
 
-    return configure
+    @job_of_one_op("remove")
+    def remove_objects(context: dg.OpExecutionContext, config: RemoveConfig) -> None:
+        """Take objects down: out of every table, cache and old version, for good."""
+        removal = Removal(deployment.lake(context), config.objects)
+        removal.apply(context.instance, deployment)
+        context.log.info(f"Removed {len(removal.ids)} objects. {len(removal.copies)} exact copies remain.")
+
+    @job_of_one_op("maintenance")
+    def compact_and_vacuum(context: dg.OpExecutionContext) -> None:
+        """Merge small files, and delete those that were replaced over a week ago."""
+        context.add_output_metadata(maintain(deployment.lake(context)))
+
+    return found

@@ -18,6 +18,8 @@ CHECKS = {
     "nothing_is_pending": "Every object of the partition is done or has failed.",
     "most_objects_succeed": "Fewer than half of the partition's objects failed at this stage.",
 }
+PREVIEWED_KEY = "previewed_objects"
+"""By which a takedown finds the previews that show its object."""
 _PREVIEWED = 6
 _THUMBNAIL = 112
 
@@ -47,7 +49,7 @@ def partition_result(
         "dagster/partition_row_count": summary["rows"],
         "objects": summary["objects"],
         "failed": failed,
-        "preview": preview(db, name, stage.shows),
+        **preview(db, name, stage.shows),
     }
     if "cost" in stage.table.schema.names:
         [usage] = query.rows(
@@ -79,7 +81,7 @@ def partition_result(
     )
 
 
-def preview(db: Connection, table: str, column: str | None) -> dg.MetadataValue:
+def preview(db: Connection, table: str, column: str | None) -> dict[str, Any]:
     """A few objects' views, each beside what `column` says of it, or else its caption so far."""
     chosen = query.rows(db, f"SELECT DISTINCT object_id FROM {table} ORDER BY 1 LIMIT {_PREVIEWED}")
     views = views_of(db, [row["object_id"] for row in chosen], 2)
@@ -95,7 +97,7 @@ def preview(db: Connection, table: str, column: str | None) -> dg.MetadataValue:
     for object_id, source_id, text in rows:
         pictures = " ".join(f"![view]({thumbnail_url(image, _THUMBNAIL)})" for image in views[object_id])
         lines.append(f"| {pictures} | {_as_text(source_id)} | {_as_text(text)} |")
-    return dg.MetadataValue.md("\n".join(lines))
+    return {"preview": dg.MetadataValue.md("\n".join(lines)), PREVIEWED_KEY: " ".join(views)}
 
 
 def _as_text(text: str | None) -> str:

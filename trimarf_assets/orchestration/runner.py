@@ -11,11 +11,13 @@ import polars as pl
 
 from trimarf_assets.errors import BudgetSpent, Postponed
 from trimarf_assets.lake import query
+from trimarf_assets.lake.replies import SUBJECT
 from trimarf_assets.lake.schemas import MESH_STAGES, STAGES
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.orchestration.stage import Chunk, Stage
 from trimarf_assets.orchestration.tools import Tools, release_mesh_workers
-from trimarf_assets.orchestration.writer import Writer
+from trimarf_assets.orchestration.writer import Writer, removed_objects
+from trimarf_assets.sources.cache import evict
 
 CHUNK_SECONDS = 20
 """Chunks grow until one takes about this long, which bounds what a killed run loses."""
@@ -56,14 +58,21 @@ class Runner:
             self._progress(table.name, done, len(ready))
 
         report(0)
+        if table in MESH_STAGES:
+            evict(removed_objects(self._lake))  # a takedown elsewhere could not reach this machine's cache
         with Writer(self._lake, table, self._batch, self._run_id, ready, report) as writer:
             for rows in self._finished_elsewhere(ready):
                 writer.share(rows)
             shared = writer.done
-            originals = writer.left().unique("fingerprint", keep="first", maintain_order=True)
-            with closing(self._compute(originals["object_id"].to_list())) as results:
-                for rows in results:
-                    writer.add(rows)
+            # A copy waits for its original's rows. If that failed, as by a dead link, it has its own turn.
+            tried: list[str] = []
+            while ids := _originals(writer.left().filter(~pl.col("object_id").is_in(tried))):
+                tried += ids
+                with closing(self._compute(ids)) as results:
+                    for rows in results:
+                        writer.add(rows)
+        if table in MESH_STAGES:
+            self._tools.fetcher.finish()
         return Outcome(writer.done - shared, shared, len(pending) - len(ready))
 
     def _pending(self, only: Collection[str] | None) -> pl.DataFrame:
@@ -105,8 +114,6 @@ class Runner:
                 yield self._db.sql(f"FROM {stored} WHERE {among('object_id', ids)}").pl()
 
     def _compute(self, ids: list[str]) -> Generator[pl.DataFrame, None, None]:
-        if not ids:
-            return
         asks_vlm = self._stage.asks_vlm(self._settings)
         if asks_vlm and self._settings.vlm.base_url:
             # Twice the limit, so that slots stay full while some requests are backing off.
@@ -148,16 +155,21 @@ class Runner:
             raise fault
 
     def _compute_chunk(self, ids: list[str]) -> pl.DataFrame:
+        SUBJECT.set(ids[0])  # a chunk that asks an endpoint holds one object
         with self._tools.turn:
             return self._stage.compute(self._read(ids), self._tools)
 
     def _read(self, ids: list[str]) -> Chunk:
         chosen = among("object_id", ids)
         if self._stage.table in MESH_STAGES:
-            objects = f"SELECT objects.*, location FROM objects JOIN sources USING (source) WHERE {chosen}"
+            objects = f"FROM objects WHERE {chosen}"
         else:
             # Names often give the answer away, so the agents see none unless the user asks for it.
             hint = "hint" if self._settings.uses_hints else "NULL::VARCHAR"
             objects = f"SELECT object_id, content_hash, {hint} AS hint FROM objects WHERE {chosen}"
         queries = {name: f"FROM raw.{name} WHERE {chosen}" for name in self._inputs} | {"objects": objects}
         return {name: self._db.sql(sql).pl() for name, sql in queries.items()}
+
+
+def _originals(objects: pl.DataFrame) -> list[str]:
+    return objects.unique("fingerprint", keep="first", maintain_order=True)["object_id"].to_list()

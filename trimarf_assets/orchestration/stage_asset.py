@@ -5,7 +5,8 @@ from pydantic import Field
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
-from trimarf_assets.orchestration.deployment import Deployment, plain_failures
+from trimarf_assets.lake.schemas import MESH_STAGES, STAGES
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, MODEL_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.reporting import CHECKS, column_schema, partition_result
 from trimarf_assets.orchestration.runner import Runner
 from trimarf_assets.orchestration.stage import Stage
@@ -17,6 +18,8 @@ class StageConfig(dg.Config):
 
 def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
     table, key = stage.table, deployment.key(stage.table.name)
+
+    queue = CPU_QUEUE if table in MESH_STAGES else MODEL_QUEUE
 
     @dg.asset(
         key=key,
@@ -30,6 +33,7 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(name, asset=key, description=text, partitions_def=deployment.partitions)
             for name, text in CHECKS.items()
         ],
+        op_tags=queue | {"dagster/priority": -list(STAGES).index(table.name)},  # in the order of the method
         required_resource_keys={deployment.resource},
     )
     def asset(context: dg.AssetExecutionContext, config: StageConfig) -> dg.MaterializeResult:
@@ -43,7 +47,7 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
             db = query.connect(lake, [batch])
             if outcome.waiting and not outcome.computed and not query.count(db, table.name):
                 raise TrimarfError(f"Materialise the assets upstream of {table.name} for {batch} first.")
-        facts = {"computed": outcome.computed, "shared_with_copies": outcome.shared}
-        return partition_result(db, stage, key, facts)
+            facts = {"computed": outcome.computed, "shared_with_copies": outcome.shared}
+            return partition_result(db, stage, key, facts)
 
     return asset

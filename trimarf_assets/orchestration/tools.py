@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from trimarf_assets.geometry.workers import MeshWorkers
-from trimarf_assets.lake.replies import Replies
+from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.vlm import VLM, Chat, Reply
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.geometry import Limits
+from trimarf_assets.sources.fetching import Fetcher
 
 
 class Tools(Encoders):
@@ -19,7 +21,7 @@ class Tools(Encoders):
         self.settings = settings
         self.turn = threading.Lock()
         """Held by the one chunk that is computing. Local models are not safe to share between threads."""
-        self._replies = Replies(lake, run_id, batch)
+        self._replies = open_replies(lake, run_id, batch)
         self._stop = threading.Event()
 
     @cached_property
@@ -33,6 +35,10 @@ class Tools(Encoders):
     @property
     def mesh_workers(self) -> MeshWorkers:
         return _mesh_workers(self.settings.limits)
+
+    @cached_property
+    def fetcher(self) -> Fetcher:
+        return Fetcher(self.settings)
 
     def stop(self) -> None:
         """Send no more requests. Those in flight are still answered, and cached."""
@@ -48,7 +54,7 @@ def release_mesh_workers(limits: Limits) -> None:
 
 @lru_cache(maxsize=1)
 def _mesh_workers(limits: Limits) -> MeshWorkers:
-    return MeshWorkers(limits)
+    return MeshWorkers(limits, allotted_cores())
 
 
 class _GivingWay:

@@ -1,13 +1,17 @@
 """Adds the bookkeeping to a stage's rows, and commits them a few times a minute."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Self
 
 import polars as pl
 
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.errors import BadObject
+from trimarf_assets.lake.mesh_tables import RENDERS
+from trimarf_assets.lake.query import Connection
+from trimarf_assets.lake.schemas import REMOVALS
+from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.table import Table
 
 COMMIT_SECONDS = 30
@@ -15,6 +19,10 @@ COMMIT_BYTES = 128 * 2**20
 
 _SPENT = ("images", "input_tokens", "output_tokens", "cost", "seconds")
 _IDENTITY = ("object_id", "fingerprint", "content_hash", "inputs")
+
+
+def removed_objects(lake: Lake) -> list[str]:
+    return [row["object_id"] for row in lake.read_small(lake.main.delta(REMOVALS.name))]
 
 
 class Writer:
@@ -61,6 +69,8 @@ class Writer:
             .join(self._wanted, on="fingerprint")
         )
         is_original = pl.col("object_id") == pl.col("made_for")
+        if "error" in rows.columns:
+            rows = rows.filter(is_original | pl.col("error").is_null())
         rows = rows.with_columns(
             *(
                 pl.when(is_original).then(name).otherwise(0).alias(name)
@@ -88,7 +98,9 @@ class Writer:
         if self._buffer:
             rows = pl.concat(self._buffer).sort("object_id", maintain_order=True)
             self._buffer = []
-            self._lake.replace_objects(self._table, self._batch, rows.to_arrow())
+            rows = rows.filter(~pl.col("object_id").is_in(removed_objects(self._lake)))
+            if not rows.is_empty():
+                self._lake.replace_objects(self._table, self._batch, rows.to_arrow())
         self._committed_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -96,3 +108,18 @@ class Writer:
 
     def __exit__(self, *error: object) -> None:
         self._commit()
+
+
+def record_failures(lake: Lake, db: Connection, batch: str, faults: Mapping[str, BadObject]) -> None:
+    """Outside any run: objects of the partition whose files can't be had."""
+    wanted = db.sql(f"""
+        SELECT object_id, fingerprint, content_hash, []::VARCHAR[] AS inputs
+        FROM pending JOIN objects USING (object_id)
+        WHERE stage = '{RENDERS.name}' AND {among("object_id", faults)}
+    """).pl()
+    with Writer(lake, RENDERS, batch, "fetch", wanted, lambda done: None) as writer:
+        for object_id in wanted["object_id"]:
+            fault = faults[object_id]
+            writer.add(
+                pl.DataFrame({"object_id": [object_id], "error_kind": fault.kind, "error": fault.reason})
+            )

@@ -1,0 +1,88 @@
+"""A lake the size of Objaverse-XL, from a generated index in the real schema: python -m benchmarks.scale
+
+Cataloguing, a refresh, `status`, one partition's run beside the same run in an empty lake, and `duplicates`.
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import typer
+
+from benchmarks.commands import machine, trimarf
+from trimarf_assets.agents.duplicates import near_duplicates
+from trimarf_assets.lake import query
+from trimarf_assets.lake.store import Lake, literal
+from trimarf_assets.shipped import RESOURCES
+
+_ROWS = """
+    SELECT
+        printf('https://github.com/org%d/repo%d/blob/%s/assets/models/prop_%d.%s', n // 400, n // 20,
+            sha1((n // 20)::VARCHAR), n, kind) AS fileIdentifier,
+        'github' AS source,
+        [NULL, 'MIT License', 'Apache License 2.0'][n % 3 + 1] AS license,
+        kind AS fileType,
+        sha256((n - n % 20 // 19)::VARCHAR) AS sha256,
+        '{{}}' AS metadata
+    FROM (SELECT range AS n, ['obj', 'fbx', 'glb', 'stl'][n // 20 % 4 + 1] AS kind FROM range({rows}))
+"""
+
+
+def main(rows: int = 10_000_000, new: int = 5000, until: str = "captions") -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        index, lake = Path(scratch, "github", "github.parquet"), Path(scratch, "lake")
+        index.parent.mkdir()
+        os.environ["TRIMARF_OBJAVERSE"] = scratch
+        lines = [f"\n{machine()}; {rows:,} rows"]
+        for title, size in (("catalog", rows), (f"refresh with {new:,} new rows", rows + new)):
+            duckdb.execute(f"COPY ({_ROWS.format(rows=size)}) TO {literal(str(index))}")
+            took = trimarf("run", "objaverse-xl:origin=github", "--lake", lake, "--until", "objects")
+            objects = query.count(query.connect(Lake(lake)), "objects")
+            lines.append(f"{title}: {took.seconds:.0f} s, {took.peak_gb:.1f} GB; {objects:,} objects")
+        lines.append(f"files that the refresh wrote: {_files_of_last_commit(lake)}")
+        lines.append(f"status: {trimarf('status', '--lake', lake).seconds:.1f} s")
+        size = sum(path.stat().st_size for path in (lake / "objects").rglob("*.parquet"))
+        lines.append(f"the catalog takes {size / 1e9:.1f} GB")
+        large, empty = (_partition_seconds(place, until) for place in (lake, Path(scratch, "empty")))
+        lines.append(
+            f"one partition's run: {large:.0f} s, against {empty:.0f} s in an empty lake "
+            f"({large / empty:.2f}x)"
+        )
+    print("\n".join([*lines, _duplicates()]))
+
+
+def _files_of_last_commit(lake: Path) -> int:
+    return next(iter(Lake(lake).delta("objects").history(1)))["operationMetrics"]["num_added_files"]
+
+
+def _partition_seconds(lake: Path, until: str) -> float:
+    """The samples' `caption` run, as Dagster timed it."""
+    import dagster as dg
+
+    from trimarf_assets.orchestration.instance import lake_instance
+
+    trimarf("run", RESOURCES / "samples", "--lake", lake, "--until", until)
+    with lake_instance(Lake(lake)) as (instance, _):
+        [run] = instance.get_run_records(dg.RunsFilter(job_name="caption"))
+    return run.end_time - run.start_time
+
+
+def _duplicates(sizes: tuple[int, ...] = (5000, 20_000, 80_000)) -> str:
+    """On vectors of SigLIP's width that lie in a thousand clusters, as kinds of object do."""
+    random, parts = np.random.default_rng(0), []
+    kinds = random.normal(size=(1000, 32)), random.normal(size=(32, 768))
+    for size in sizes:
+        looks = (kinds[0][random.integers(1000, size=size)] + 0.5 * random.normal(size=(size, 32))) @ kinds[1]
+        looks = (looks / np.linalg.norm(looks, axis=1, keepdims=True)).astype(np.float16)
+        started = time.perf_counter()
+        near_duplicates(looks, np.zeros((size, 15)), 0.985)
+        seconds = time.perf_counter() - started
+        parts.append(f"{size:,} in {seconds:.1f} s ({seconds / size / np.log2(size) * 1e6:.0f} µs × n log n)")
+    return f"duplicates: {', '.join(parts)}"
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,62 @@
+import os
+import shutil
+
+import pytest
+
+from tests.endpoint_server import Server, like_vllm
+from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf
+from tests.s3_server import S3Server
+
+pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's `weed` on PATH")
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as monkeypatch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server.client
+
+
+def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, models, tmp_path, monkeypatch):
+    lake = "s3://test/mon lac"
+    for key, color in (("a.glb", "red"), ("sub/é b.glb", "blue")):
+        s3.put_object(Bucket="test", Key=f"models/{key}", Body=model_bytes(color))
+    with Server(lambda request: like_vllm(request, cost=1)) as server:
+        remote = ("--set=vlm.model=test", f"--set=vlm.base_url={server.url}")
+        trimarf("run", "s3://test/models/", "--lake", lake, *SMALL, *remote).succeeds()
+        assert sql(lake, "SELECT source_id, name FROM captions ORDER BY 1") == [
+            ("a", "barrel"),
+            ("é b", "vase"),
+        ]
+        paid = len(server.seen)
+        assert sql(lake, "SELECT sum(cost) FROM spending") == [(paid,)]
+
+        monkeypatch.setenv("TRIMARF_CACHE", str(tmp_path / "another machine"))
+        again = ("run", "--lake", lake, "--yes", "--until=candidate_captions", f"--set=vlm.budget={paid}")
+        trimarf(*again, "--set=versions.candidate_captions=2").succeeds()
+        trimarf(*again, "--set=dialogue.temperature=0.1").fails("budget is spent")
+        assert len(server.seen) == paid
+    [object_id] = trimarf("remove", "a", "--lake", lake, "--yes").succeeds().out.split()
+    assert not [item for item in s3.list_objects_v2(Bucket="test")["Contents"] if object_id in item["Key"]]
+    assert "1 object" in trimarf("status", "--lake", lake).succeeds().out
+
+
+def test_a_prefix_is_watched_by_its_listing_alone(s3, models, tmp_path):
+    for key in ("a.obj", "a.mtl", "b.glb", "c.glb"):
+        s3.put_object(Bucket="test", Key=f"watched/{key}", Body=key.encode())
+    s3.put_object(Bucket="test", Key="watched-too/d.glb", Body=b"d")
+    assert catalog(tmp_path / "lake", "s3://test/watched") == 3
+    s3.put_object(Bucket="test", Key="watched/b.glb", Body=b"b.glb")
+    assert catalog(tmp_path / "lake") == 0
+    s3.put_object(Bucket="test", Key="watched/a.mtl", Body=b"other")
+    s3.delete_object(Bucket="test", Key="watched/c.glb")
+    assert catalog(tmp_path / "lake") == 2
+    assert sql(tmp_path / "lake", "SELECT source_id FROM objects WHERE missing") == [("c",)]
+    assert not (tmp_path / "cache" / "objects").exists()
+
+
+def test_a_missing_bucket_gets_one_line(s3, models, tmp_path):
+    trimarf("run", "s3://nowhere/models", "--lake", tmp_path / "lake").fails("Can't list s3://nowhere/models")

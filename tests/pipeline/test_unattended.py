@@ -1,0 +1,143 @@
+"""The schedule, the sensor, maintenance and takedowns."""
+
+import dagster as dg
+import polars as pl
+
+from tests.endpoint_server import Server
+from tests.lakes import SMALL, catalog, files_of, sql, trimarf, write_model
+from trimarf_assets import build_definitions
+from trimarf_assets.lake import progress, query
+from trimarf_assets.lake.schemas import TABLES
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration import maintenance
+from trimarf_assets.orchestration.automation import WORK_TAG
+from trimarf_assets.orchestration.instance import lake_instance
+from trimarf_assets.sources import catalog as placing
+
+
+class Daemon:
+    """Evaluates a schedule or a sensor, and queues or runs what it asks for."""
+
+    def __init__(self, lake):
+        self.definitions, self.instance = (
+            build_definitions(lake),
+            dg.DagsterInstance.local_temp(str(lake.parent)),
+        )
+        self._repository = self.definitions.get_repository_def()
+        self._job = self.definitions.resolve_job_def("update")
+
+    def tick(self, name):
+        given = {"repository_def": self._repository, "resources": self.definitions.resources}
+        if name == "backfill":
+            target, context = (
+                self._repository.get_schedule_def(name),
+                dg.build_schedule_context(self.instance, **given),
+            )
+        else:
+            target = self._repository.get_sensor_def(name)
+            context = dg.build_sensor_context(instance_ref=self.instance.get_ref(), **given)
+        with context:
+            return {request.tags[WORK_TAG]: request for request in target.evaluate_tick(context).run_requests}
+
+    def queue(self, request):
+        return self.instance.create_run_for_job(self._job, tags=request.tags)
+
+    def run(self, request):
+        self._job.execute_in_process(
+            request.run_config,
+            self.instance,
+            tags=request.tags,
+            asset_selection=request.asset_selection,
+            partition_key=request.partition_key,
+        )
+
+    def settle(self, name):
+        done = []
+        while requests := self.tick(name):
+            done += requests
+            assert len(done) < 10
+            for request in requests.values():
+                self.run(request)
+        return done
+
+
+def test_everything_starts_switched_off(tmp_path):
+    definitions = build_definitions(tmp_path)
+    assert [each.default_status.value for each in (*definitions.schedules, *definitions.sensors)] == [
+        "STOPPED"
+    ] * 3
+
+
+def test_the_schedule_keeps_a_bounded_number_in_flight_and_rests_a_failed_partition(
+    tmp_path, models, monkeypatch
+):
+    monkeypatch.setattr(placing, "BATCH_SIZE", 1)
+    for number in range(4):
+        write_model(tmp_path / "m" / f"{number}.glb", stretch=number + 1)
+    catalog(tmp_path / "lake", tmp_path / "m", settings=["backfill.in_flight=2"])
+    daemon = Daemon(tmp_path / "lake")
+    requests = daemon.tick("backfill")
+    assert list(requests) == ["objects", "m-0001", "m-0002"]
+    runs = {work: daemon.queue(request) for work, request in requests.items()}
+    assert daemon.tick("backfill") == {}
+    daemon.instance.report_run_failed(runs["m-0001"])
+    assert list(daemon.tick("backfill")) == ["m-0003"]
+
+
+def test_the_sensor_captions_new_and_overwritten_files_and_the_schedule_then_rests(tmp_path, models):
+    folder, lake = write_model(tmp_path / "m" / "a.glb", "red").parent, tmp_path / "lake"
+    catalog(lake, folder, settings=SMALL[1::2])
+    daemon = Daemon(lake)
+    assert daemon.settle("backfill") == ["objects", "m-0001", "duplicates"]
+    assert daemon.tick("watch") == {}
+    write_model(folder / "a.glb", "green")
+    write_model(folder / "b.glb", "blue")
+    assert daemon.settle("watch") == ["objects", "m-0001", "duplicates"]
+    assert sql(lake, "SELECT name FROM captions ORDER BY source_id") == [("tree",), ("vase",)]
+    assert daemon.tick("backfill") == {}
+
+
+def test_stored_counts_are_never_stale(lake, monkeypatch):
+    monkeypatch.setattr(progress, "SMALL", 0)
+    assert "4 objects (3 captioned, 1 failed)" in trimarf("status", "--lake", lake).out
+    assert (lake / "progress" / "partitions.json").exists()
+    trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3", "--until", "objects").succeeds()
+    out = trimarf("status", "--lake", lake).out
+    assert "(1 failed, 3 pending)" in out and "objects an hour" in out and "left" in out
+
+
+def test_maintenance_merges_files_under_a_reader(lake):
+    opened, table = Lake(lake), TABLES["renders"]
+    rows = query.connect(opened).sql("FROM raw.renders").to_arrow_table()
+    first = [object_id == rows["object_id"][0] for object_id in rows["object_id"]]
+    opened.delete(table, f"object_id = '{rows['object_id'][0]}'")
+    opened.append(table, rows.filter(first))
+    reader, stored = query.connect(opened), "FROM raw.renders ORDER BY object_id, view"
+    before = query.rows(reader, stored)
+    assert len(opened.files("renders")) == 2
+    assert maintenance.maintain(opened)["files_deleted"] == 0
+    assert len(opened.files("renders")) == 1
+    assert query.rows(reader, stored) == query.rows(query.connect(opened), stored) == before
+
+
+def test_a_removed_object_is_nowhere_and_stays_away(lake, source):
+    with Server() as server:
+        remote = ("--set=vlm.model=test", f"--set=vlm.base_url={server.url}")
+        trimarf("variant", "try", "remote", "--lake", lake, *remote).succeeds()
+    [(object_id,)] = sql(lake, "SELECT object_id FROM captions WHERE name = 'barrel'")
+    others = sql(lake, "FROM captions WHERE name <> 'barrel' ORDER BY 1")
+    trimarf("remove", "boîte rouge", "--lake", lake).fails("--yes")
+    trimarf("remove", "boîte rouge", "nothing", "--lake", lake, "--yes").fails("Nothing was removed")
+    trimarf("remove", "boîte rouge", "--lake", lake, "--yes").succeeds()
+
+    for path in files_of(lake):
+        if path.suffix == ".parquet" and "removals" not in path.parts and "_delta_log" not in path.parts:
+            assert object_id not in str(pl.read_parquet(path, glob=False).to_dicts()), path
+        elif "dagster" not in path.parts and "settings" not in path.parts:
+            assert b"barrel" not in path.read_bytes() and "boîte".encode() not in path.read_bytes(), path
+    with lake_instance(Lake(lake)) as (instance, _):
+        history = [event.to_json() for run in instance.get_runs() for event in instance.all_logs(run.run_id)]
+        assert "barrel" not in str([history, instance.get_asset_records()])
+    trimarf("run", source, "--lake", lake).succeeds()
+    assert sql(lake, "FROM captions ORDER BY 1") == others
+    assert sql(lake, "SELECT count(*) FROM objects") == [(3,)]

@@ -1,0 +1,33 @@
+"""`trimarf remove`."""
+
+from typing import Annotated
+
+import typer
+
+from trimarf_assets.cli.options import LakeOption
+from trimarf_assets.cli.output import inert, say
+
+
+def remove(
+    objects: Annotated[
+        list[str], typer.Argument(metavar="OBJECT...", help="An object_id, source_id, uri or sha256.")
+    ],
+    lake: LakeOption = "lake",
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Take objects down: out of every table, cache and old version, for good. Source files are left alone."""
+    from trimarf_assets.cli.update import ask
+    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.orchestration.deployment import Deployment
+    from trimarf_assets.orchestration.instance import lake_instance
+    from trimarf_assets.orchestration.removal import Removal
+
+    opened = Lake(lake)
+    removal = Removal(opened, objects)
+    listed = "".join(f"\n  {row['uri']}" for row in removal.objects)
+    ask(f"This erases for good, with the lake's old versions and reports:{listed}", yes)
+    with lake_instance(opened) as (instance, _):
+        removal.apply(instance, Deployment())
+    print(inert("\n".join(removal.ids)))
+    for copy in removal.copies:
+        say(f"An exact copy remains: {copy['uri']}")

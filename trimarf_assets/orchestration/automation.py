@@ -1,0 +1,163 @@
+"""The schedules and the sensor, which keep a lake up to date with nobody watching. All start switched off."""
+
+import time
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import dagster as dg
+
+from trimarf_assets.lake import progress
+from trimarf_assets.lake.replies import open_replies
+from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.deployment import Deployment
+from trimarf_assets.orchestration.duplicates import duplicates_are_current
+from trimarf_assets.orchestration.jobs import published
+from trimarf_assets.sources.catalog import Difference
+from trimarf_assets.sources.survey import Survey
+
+WATCHED = ("folder", "s3", "manifest")
+WORK_TAG = "trimarf/work"
+"""On the runs launched here: the lake's partition, `objects` or `duplicates`."""
+_ACTIVE = [
+    dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
+]
+_REMEMBERED_RUNS = 500
+_FIRST_PAUSE, _LONGEST_PAUSE = 30, 3600
+
+
+def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any]:
+    """The `schedules` and `sensors` of the definitions."""
+    resources = {deployment.resource}
+
+    @dg.schedule(
+        name=deployment.name("backfill"),
+        cron_schedule="* * * * *",
+        job=jobs["update"],
+        required_resource_keys=resources,
+    )
+    def backfill(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Refreshes the catalog, and keeps `backfill.in_flight` unfinished partitions queued or running."""
+        lake = deployment.lake(context)
+        if lake.settings_if_any() is None:
+            return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
+        planner = Planner(lake, deployment, context.instance)
+        catalog = planner.catalog() if planner.catalog_is_due() else []
+        return [*catalog, *planner.partitions()] or dg.SkipReason(planner.why_not)
+
+    @dg.sensor(
+        name=deployment.name("watch"),
+        job=jobs["update"],
+        minimum_interval_seconds=60,
+        required_resource_keys=resources,
+    )
+    def watch(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Captions new and overwritten files in the lake's folders, manifests and S3 prefixes."""
+        lake = deployment.lake(context)
+        if (settings := lake.settings_if_any()) is None:
+            return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
+        planner, survey = Planner(lake, deployment, context.instance), Survey(lake, settings, kinds=WATCHED)
+        catalog = planner.catalog(WATCHED) if Difference(survey) else []
+        own = survey.db.execute(
+            "SELECT DISTINCT batch FROM objects SEMI JOIN listed USING (source)"
+        ).fetchall()
+        return [*catalog, *planner.partitions({batch for (batch,) in own})] or dg.SkipReason(planner.why_not)
+
+    weekly = dg.ScheduleDefinition(
+        name=deployment.name("weekly_maintenance"), cron_schedule="0 3 * * 0", job=jobs["maintenance"]
+    )
+    return {"schedules": [backfill, weekly], "sensors": [watch]}
+
+
+class Planner:
+    """What to launch now, given what is pending and what has lately been launched."""
+
+    def __init__(self, lake: Lake, deployment: Deployment, instance: dg.DagsterInstance) -> None:
+        self._lake, self._deployment, self._instance = lake, deployment, instance
+        self._settings = lake.settings()
+        self.why_not = "Nothing is pending, or all of it is in flight."
+        update, caption = deployment.name("update"), deployment.name("caption")
+        self._recent = instance.get_run_records(dg.RunsFilter(job_name=update), limit=_REMEMBERED_RUNS)
+        active = [
+            run
+            for job in (update, caption)
+            for run in instance.get_runs(dg.RunsFilter(job_name=job, statuses=_ACTIVE))
+        ]
+        self._in_flight = {run.tags.get(WORK_TAG) or run.tags.get("dagster/partition") for run in active}
+
+    def catalog_is_due(self) -> bool:
+        whole = {WORK_TAG: OBJECTS.name, "trimarf/sources": "all"}
+        done = dg.RunsFilter(
+            job_name=self._deployment.name("update"), statuses=[dg.DagsterRunStatus.SUCCESS], tags=whole
+        )
+        last = self._instance.get_run_records(done, limit=1)
+        return (
+            not last or time.time() - (last[0].end_time or 0) > 3600 * self._settings.backfill.refresh_hours
+        )
+
+    def catalog(self, kinds: Collection[str] = ()) -> list[dg.RunRequest]:
+        if not self._may_start(OBJECTS.name):
+            return []
+        config = {
+            "ops": {
+                self._deployment.key(OBJECTS.name).to_python_identifier(): {"config": {"kinds": list(kinds)}}
+            }
+        }
+        return [
+            self._request(
+                OBJECTS.name, [OBJECTS.name], {"trimarf/sources": ",".join(kinds) or "all"}, run_config=config
+            )
+        ]
+
+    def partitions(self, among: Collection[str] | None = None) -> list[dg.RunRequest]:
+        counts = progress.partitions(self._lake)
+        waiting = [batch for batch in progress.unfinished(counts) if among is None or batch in among]
+        if not waiting and not duplicates_are_current(self._lake) and not self._in_flight:
+            return [self._request(DUPLICATES.name, published())] if self._may_start(DUPLICATES.name) else []
+        budget, replies = self._settings.vlm.budget, open_replies(self._lake)
+        if (
+            self._settings.vlm.base_url
+            and budget is not None
+            and replies.spent() + replies.dearest() > budget
+        ):
+            # What was paid for is still finished.
+            paid = [
+                b
+                for b in waiting
+                if len(set(counts[b].pending.values())) > 1 and "candidate_captions" in counts[b].done
+            ]
+            self.why_not, waiting = "The budget is spent. Raise vlm.budget to go on.", paid
+        room = max(0, self._settings.backfill.in_flight - len(self._in_flight & counts.keys()))
+        chosen = [batch for batch in waiting if self._may_start(batch)][:room]
+        self._instance.add_dynamic_partitions(str(self._deployment.partitions.name), chosen)
+        return [
+            self._request(
+                batch, [stage for stage in STAGES if stage in counts[batch].pending], partition_key=batch
+            )
+            for batch in chosen
+        ]
+
+    def _may_start(self, work: str) -> bool:
+        """Each failure doubles the pause before the next try, so that stuck work can't take every turn."""
+        if work in self._in_flight:
+            return False
+        ends = [
+            r.end_time or 0
+            for r in self._recent
+            if r.dagster_run.tags.get(WORK_TAG) == work and not r.dagster_run.is_success
+        ]
+        lately = [end for end in ends if time.time() - end < 4 * _LONGEST_PAUSE]
+        return not lately or time.time() - max(lately) > min(
+            _FIRST_PAUSE * 2 ** (len(lately) - 1), _LONGEST_PAUSE
+        )
+
+    def _request(
+        self, work: str, assets: Collection[str], tags: Mapping[str, str] | None = None, **options: Any
+    ) -> dg.RunRequest:
+        limit = {"dagster/max_runtime": str(round(3600 * self._settings.backfill.max_hours))}
+        return dg.RunRequest(
+            run_key=f"{work} {time.time():.3f}",
+            asset_selection=[self._deployment.key(name) for name in assets],
+            tags={WORK_TAG: work, **(limit if work != DUPLICATES.name else {}), **(tags or {})},
+            **options,
+        )
