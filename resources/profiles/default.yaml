@@ -6,7 +6,7 @@ naming:
   vocabulary: "@../words/vocabulary.txt"
 dialogue:
   turns:
-    - {prompt: "@../prompts/describe.txt", opening: "{a_colored_name} with", max_tokens: 40}
+    - {prompt: "@../prompts/describe.txt", opening: "{a_colored_name} with", max_tokens: 48}
   views: 2
   samples: 5
   temperature: 0.6

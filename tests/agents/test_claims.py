@@ -42,6 +42,23 @@ def test_fusion_gathers_the_parts_of_several_descriptions():
     assert ". It also has " in caption
 
 
+@pytest.mark.parametrize(
+    ("said", "caption"),
+    [("A blue keg with hoops.", "A red barrel with hoops."), ("Lid. Hoops.", "A red barrel.")],
+)
+def test_the_settled_name_leads_whatever_the_answer_starts_with(said, caption):
+    assert caption_of([said]) == caption
+
+
+def test_a_colour_that_no_part_accounts_for_is_still_told():
+    striped = thing("red")
+    rgb = np.where(np.arange(600)[:, None] % 8, (200, 30, 30), (250, 250, 250)).astype(np.uint8)
+    striped["point_clouds"][0]["rgb"] = rgb.tobytes()
+    vlm = FakeVlm(lambda *_: "A barrel with a lid and white and green accents.")
+    caption = run([striped], models=FakeModels(vlm))["gated_captions"]["caption"].item()
+    assert caption == "A red barrel with a lid and white details."
+
+
 @pytest.mark.parametrize("profile", ["default", "paper"])
 @pytest.mark.parametrize("facts", [{"has_color": False}, {"missing_textures": ["wood.png"]}])
 def test_an_object_without_its_own_colours_gets_no_colour_or_material(profile, facts):

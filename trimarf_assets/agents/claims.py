@@ -26,6 +26,7 @@ from trimarf_assets.agents.phrases import (
     MATERIAL_WORDS,
     SHADE,
     Part,
+    has_verb,
     is_place,
     join,
     listing,
@@ -128,15 +129,17 @@ class _Checker:
             kept = None if is_lone else self._strike(sentence, self._holds_of_whole)
             if kept is None and first and (about := re.match(r"The (.+?) (?:is|are|has) ", sentence)):
                 kept = self._strike(with_article(about[1]), self._holds_of_whole)
-            return kept and tidy(kept)
+            return tidy(kept) if kept and content_words(kept) else None
         kept = self._thing(thing) if first else "It"
         parts = [checked for part in parts if (checked := self._part(part))]
         parts += self._details if first else []
         return join(kept, parts) if kept and (parts or first) else None
 
     def _thing(self, thing: str) -> str | None:
-        """The words before the list of parts. Where they are the name and its looks, the cloud colours it."""
-        if not self._name or content_words(_LOOKS.sub("", thing)) - content_words(self._name):
+        """The words before the list of parts. Unless they add to the name, the cloud's colours lead it."""
+        said = content_words(_LOOKS.sub("", thing))
+        adds = self._name and head(self._name) in said and said - content_words(self._name)
+        if not self._name or adds or has_verb(thing):
             return self._strike(thing, self._holds_of_whole)
         materials = [w for w in words(thing) if w in MATERIAL_WORDS and w not in words(self._name)]
         looks = [self._lead, *(word for word in materials if self._holds_of_whole(MATERIAL_WORDS[word]))]

@@ -9,7 +9,7 @@ import numpy as np
 from trimarf_assets.agents.bandit import Choice
 from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.dialogue import fill
-from trimarf_assets.agents.phrases import DETAILS, LOOK_WORDS, Part, join, split
+from trimarf_assets.agents.phrases import DETAILS, LOOK_WORDS, Part, has_verb, join, split
 from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.settings.method import Fusion, Turn
@@ -49,7 +49,7 @@ def _evidence(ranked: Sequence[Choice]) -> Fused:
         for index, sentence in enumerate(sentences(text)):
             subject, own = split(sentence)
             if index and subject != "It":
-                facts.append(sentence)
+                facts += [sentence] if own or has_verb(subject) else []
                 continue
             for part in own:
                 # A later mention replaces an earlier one only to give a colour or material that it lacked.

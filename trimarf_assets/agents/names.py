@@ -26,6 +26,7 @@ _VAGUE_HEADS = frozenset(
         ),
     )
 )
+_ALSO_THINGS = word_set("orange glass brick stone iron marble paper cloth wood bamboo")
 _FILE_NOISE = word_set("lod low high poly lowpoly final copy mesh scene untitled model free")
 
 
@@ -44,6 +45,8 @@ def name_in(text: str, cut_off: bool = False) -> str | None:
     kept = bare(" ".join(kept)).split()
     if len(kept) > _MAX_WORDS and "of" in kept[1:]:
         kept = kept[: kept.index("of", 1)]
+    if not kept or (kept[-1].split("-")[0] in LOOK_WORDS and kept[-1] not in _ALSO_THINGS):
+        return None
     return _LEAD.sub("", " ".join(kept[-_MAX_WORDS:])) or None
 
 
@@ -54,7 +57,7 @@ def bare(name: str) -> str:
     def is_padding(word: str, following: str) -> bool:
         is_shade = bool(re.fullmatch(SHADE, word)) and following in LOOK_WORDS
         is_claim = (word[0].isdigit() and word != "3d") or word.split("-")[0] in LOOK_WORDS | COUNT_WORDS
-        return following != "of" and (is_shade or is_claim or word in _PADDING)
+        return (following != "of" or word not in _ALSO_THINGS) and (is_shade or is_claim or word in _PADDING)
 
     kept = [word for word, following in pairwise(said) if not is_padding(word, following)]
     return re.sub(r"^(?:and )+", "", " ".join([*kept, *said[-1:]]))

@@ -115,12 +115,16 @@ def listing(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
+def has_verb(thing: str) -> bool:
+    return bool(re.search(r"\b(?:is|are|comes|stands|sits)\b", thing))
+
+
 def join(thing: str, parts: Sequence[Part]) -> str:
     """The sentence that `split` takes apart."""
     if not parts:
         return tidy(thing)
     listed = listing([str(part) for part in parts])
-    if re.search(r"\b(?:is|are|comes|stands|sits)\b", thing):
+    if has_verb(thing):
         return tidy(f"{thing}, with {listed}")
     is_subject = re.match(r"(?:it|they|the|its|this|each)\b", thing, re.IGNORECASE)
     is_plural = re.search(r"^they$|[^sui']s$", thing, re.IGNORECASE)
