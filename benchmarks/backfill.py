@@ -4,7 +4,7 @@ The folder's GLB files are served as Objaverse-XL from a loopback mirror, with s
 corrupt. The lake is on SeaweedFS, and `trimarf cluster` does the work. The model worker is killed in the
 middle of a step, and S3 stops answering for a minute.
 
-Needs `weed`, Postgres, Redis, and a user who is not root.
+Needs `weed`, Postgres and Redis.
 """
 
 import os

@@ -38,7 +38,9 @@ def main(rows: int = 10_000_000, new: int = 5000, until: str = "captions") -> No
         os.environ["TRIMARF_OBJAVERSE"] = scratch
         lines = [f"\n{machine()}; {rows:,} rows"]
         for title, size in (("catalog", rows), (f"refresh with {new:,} new rows", rows + new)):
-            duckdb.execute(f"COPY ({_ROWS.format(rows=size)}) TO {literal(str(index))}")
+            duckdb.execute(
+                f"SET enable_progress_bar = false; COPY ({_ROWS.format(rows=size)}) TO {literal(str(index))}"
+            )
             took = trimarf("run", "objaverse-xl:origin=github", "--lake", lake, "--until", "objects")
             objects = query.count(query.connect(Lake(lake)), "objects")
             lines.append(f"{title}: {took.seconds:.0f} s, {took.peak_gb:.1f} GB; {objects:,} objects")

@@ -50,8 +50,8 @@ def test_a_folder_is_catalogued_and_its_partition_materialised_by_clicking(ui, t
 
     ui.goto(f"{jobs}/caption")
     ui.get_by_role("button", name="Materialize all").click()
-    ui.get_by_role("button", name="Latest").click()
-    ui.get_by_role("button", name="Launch 1 run").click()
+    ui.get_by_role("dialog").get_by_text("All", exact=True).click()
+    ui.get_by_role("dialog").get_by_role("button", name="Launch").click()
 
     @patiently
     def captioned():

@@ -22,25 +22,21 @@ from trimarf_assets.shipped import RESOURCES
 @contextmanager
 def services(lake: Lake) -> Iterator[tuple[dict[str, str], Path]]:
     """The environment that reaches them, and a shell file that sets it. Their state is not in the lake."""
-    if os.name != "posix" or os.geteuid() == 0:
-        raise TrimarfError("Postgres runs only for an ordinary user, not root, on Linux or macOS.")
-    initdb, redis = _program("initdb", "postgresql"), _program("redis-server", "redis-server")
+    if os.name != "posix":
+        raise TrimarfError("`trimarf cluster up` runs on Linux and macOS.")
+    redis = _program("redis-server", "redis-server")
     folder = cache_folder() / "clusters" / digest(str(lake))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (secret := folder / "password").exists():
         secret.write_text(secrets.token_hex(24))
-    password, data, ports = secret.read_text(), folder / "postgres", (_free_port(), _free_port())
+    password, ports = secret.read_text(), (_free_port(), _free_port())
     environment = {
         "TRIMARF_LAKE": str(lake),
         "TRIMARF_POSTGRES": f"postgresql+psycopg2://trimarf:{password}@127.0.0.1:{ports[0]}/postgres",
         "TRIMARF_BROKER": f"redis://:{password}@127.0.0.1:{ports[1]}/0",
         "DAGSTER_HOME": str(folder),
     }
-    if not data.exists():
-        _run(initdb, "-D", data, "-U", "trimarf", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile", secret)
-    control = (initdb.resolve().with_name("pg_ctl"), "-D", data, "-l", folder / "postgres.log")
-    _run(*control, "-o", f"-p {ports[0]} -h 127.0.0.1 -k ''", "start")
-    try:
+    with _postgres(folder, password, ports[0]):
         (folder / "dagster.yaml").write_text(yaml.safe_dump(_instance(lake)))
         (folder / "env").write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in environment.items()))
         (folder / "redis.conf").write_text(
@@ -53,8 +49,36 @@ def services(lake: Lake) -> Iterator[tuple[dict[str, str], Path]]:
                 yield environment, folder / "env"
             finally:
                 broker.terminate()
+
+
+@contextmanager
+def _postgres(folder: Path, password: str, port: int) -> Iterator[None]:
+    initdb = _program("initdb", "postgresql")
+    # Postgres refuses to run as root, and no other user can enter root's home.
+    user = "nobody" if os.geteuid() == 0 else None
+    home = Path("/var/lib/trimarf", digest(str(folder))) if user else folder / "postgres"
+
+    def run(*command: str | Path) -> None:
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=home, user=user, start_new_session=True
+        )
+        if done.returncode:
+            raise TrimarfError(f"{Path(command[0]).name} failed: {done.stderr} Its log is {home / 'log'}.")
+
+    if not (home / "data").exists():
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home / "password").write_text(password)
+        for path in (home, home / "password") if user else ():
+            shutil.chown(path, str(user))
+        run(
+            initdb, "-D", "data", "-U", "trimarf", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile", "password"
+        )
+    control = (initdb.resolve().with_name("pg_ctl"), "-D", "data", "-l", "log")
+    run(*control, "-o", f"-p {port} -h 127.0.0.1 -k ''", "start")
+    try:
+        yield
     finally:
-        _run(*control, "-m", "fast", "stop")
+        run(*control, "-m", "fast", "stop")
 
 
 def _instance(lake: Lake) -> dict:
@@ -78,9 +102,3 @@ def _program(name: str, package: str) -> Path:
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
-
-
-def _run(*command: str | Path) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, start_new_session=True)
-    if done.returncode:
-        raise TrimarfError(f"{Path(command[0]).name} failed: {' '.join(done.stderr.split())}")

@@ -13,7 +13,7 @@ from trimarf_assets.lake.store import among, literal, live_files, on_conflict
 from trimarf_assets.sources.survey import DESCRIPTION, Survey
 
 BATCH_SIZE = 1000
-_BATCHES_A_COMMIT = 250
+_BATCHES_A_COMMIT = 200
 
 
 class Difference:

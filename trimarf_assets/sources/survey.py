@@ -17,7 +17,7 @@ from trimarf_assets.sources.layouts import SELF_CONTAINED
 from trimarf_assets.sources.registry import Registry, Source
 from trimarf_assets.sources.spec import DATA_SETS, Spec, selection
 
-MEMORY = "1500MB"
+MEMORY = "1200MB"
 """Beyond this DuckDB spills to the temporary folder."""
 PLACEMENT = ("batch", "first_batch", "position", "added_at")
 DESCRIPTION = [column for column in OBJECTS.columns if column.name not in PLACEMENT]
