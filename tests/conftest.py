@@ -9,6 +9,8 @@ os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true", HF_HUB_DISABLE_TELEMETRY="1"
 )
 os.environ.pop("TRIMARF_LAKE", None)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and starve the other workers
 
 
 @pytest.fixture(autouse=True)

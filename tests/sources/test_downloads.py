@@ -64,6 +64,18 @@ def test_an_outage_is_no_failure(mirror, fetch, status):
         fetch()
 
 
+def test_in_an_outage_a_run_gives_up_early_and_leaves_the_objects_pending(mirror, tmp_path, models):
+    for number in range(40):
+        mirror.sketchfab(f"uid{number}", bytes([number]))
+    mirror.publish()
+    mirror.faults, lake = {"glbs/": 503}, tmp_path / "lake"
+    trimarf("run", "objaverse-xl", "--lake", lake, "--until=renders", "--set=downloads.attempts=1").fails(
+        "stay pending"
+    )
+    assert len([path for path in mirror.asked if "glbs/" in path]) < 20
+    assert sql(lake, "FROM failures") == []
+
+
 def test_a_download_past_the_limit_is_refused(mirror, fetch):
     mirror.sketchfab("big", bytes(4000))
     assert fetch("objaverse-xl", "limits.file_mb=0.001") == {"big": "limit"}

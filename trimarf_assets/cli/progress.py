@@ -1,6 +1,8 @@
 """A bar for each stage on a terminal, and a line now and then in a log."""
 
+import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from rich import progress
@@ -9,6 +11,11 @@ from rich.console import Console
 from trimarf_assets.cli.output import say
 
 LOG_SECONDS = 30
+
+
+def waiting(what: str) -> AbstractContextManager:
+    """A spinner on a terminal, for work whose size is not known."""
+    return Console(stderr=True).status(what) if sys.stderr.isatty() else nullcontext()
 
 
 class Bars:

@@ -36,6 +36,7 @@ def run(
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
 ) -> None:
     """Caption 3D models. A second run does only what is new or changed."""
+    from trimarf_assets.cli.progress import waiting
     from trimarf_assets.cli.update import Update, confirm, stages_until
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.orchestration.configure import Change
@@ -51,7 +52,8 @@ def run(
         opened.settings()  # The catalog is made beforehand, so that not every task lists every source.
         surveyed = None
     else:
-        surveyed = Difference(Survey(opened, change.settings, specs, limit))
+        with waiting("Listing the sources"):
+            surveyed = Difference(Survey(opened, change.settings, specs, limit))
         for source in () if specs else surveyed.survey.vanished:
             say(f"The source {source.root} is gone. Its rows are kept.")
         if dry_run:

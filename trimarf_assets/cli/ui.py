@@ -1,6 +1,7 @@
 """`trimarf ui`."""
 
 import os
+import signal
 import subprocess
 import sys
 from typing import Annotated
@@ -14,6 +15,8 @@ PortOption = Annotated[int, typer.Option(min=1, max=65535, help="Dagster's port,
 
 
 def dagster_dev(port: int) -> list[str]:
+    """The command. Dagster treats SIGTERM as it does SIGINT, which a background job inherits as ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return [
         *(sys.executable, "-m", "dagster", "dev", "--module-name", "trimarf_assets.definitions"),
         *("--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"),

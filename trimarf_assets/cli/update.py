@@ -73,6 +73,8 @@ class Update:
         with self._stack:
             if surveyed:
                 self._launcher.catalog(sources, limit)
+            if surveyed is not None:
+                surveyed.survey.db.close()  # a large listing would hold its memory all through the run
             counts = progress.partitions(self._lake)
             if retry(self._lake, counts, retried) | retry_with_blender(self._lake, counts):
                 counts = progress.partitions(self._lake)

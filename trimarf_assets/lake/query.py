@@ -67,6 +67,9 @@ class Connection:
     def register(self, name: str, rows: Any) -> None:
         self._db.register(name, rows)
 
+    def close(self) -> None:
+        self._db.close()
+
     def _prepared(self, text: str) -> duckdb.DuckDBPyConnection:
         """Any word that is a view's name counts: making one too many does no harm."""
         text = text.lower()

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -23,6 +24,8 @@ from trimarf_assets.sources.web import DEAD_LINK, Unreachable, Web
 Row = Mapping[str, Any]
 
 MOST_SIDE_FILES = 1000
+STRIKES = 6
+"""Objects out of reach in a row, after which a step asks their host for no more."""
 
 
 def is_remote(uri: str) -> bool:
@@ -35,6 +38,7 @@ class Fetcher:
         self._web = Web(settings.downloads)
         self._prefixes: dict[str, S3Prefix] = {}
         self._outage: str | None = None
+        self._strikes: Counter[str] = Counter()
         self.cache_overflowed = False
 
     @contextmanager
@@ -53,6 +57,8 @@ class Fetcher:
             with ThreadPoolExecutor(self._settings.downloads.concurrency) as pool:
                 outcomes = list(pool.map(lambda row: self._fetch(row, entries[row["object_id"]]), remote))
             for row, outcome in zip(remote, outcomes, strict=True):
+                if outcome is None:
+                    continue
                 if not isinstance(outcome, Unreachable):
                     found[row["object_id"]] = outcome
                 elif not outcome.throttled and self._web.is_up(outcome.url):
@@ -60,9 +66,8 @@ class Fetcher:
                         DEAD_LINK, f"This file alone keeps failing. {outcome}."
                     )
                 else:
+                    self._strikes[_host(row)] += 1
                     self._outage = f"Can't download just now, so some objects stay pending. {outcome}."
-            if not found and len(objects) >= self._settings.downloads.concurrency:
-                self.finish()  # no use in waiting out every link's retries
             yield found
         if remote:
             self.cache_overflowed |= cache.trim()
@@ -77,15 +82,19 @@ class Fetcher:
             return True
         return facts(_in_place(row), row, self._settings.limits)["content_hash"] == row["content_hash"]
 
-    def _fetch(self, row: Row, entry: cache.Entry) -> ModelFile | BadObject | Unreachable:
+    def _fetch(self, row: Row, entry: cache.Entry) -> ModelFile | BadObject | Unreachable | None:
+        """None where its host has been given up on."""
         try:
             if not is_safe(row["path"]):
                 raise BadObject("bad_id", "The object's path is not one that can be stored safely.")
             if not entry.holds(row["content_hash"]):
                 if copy := self._own_copy(row):
                     return copy
+                if self._strikes[_host(row)] >= STRIKES:
+                    return None
                 entry.clear()
                 self._download(self._remote(row), row, entry.root)
+                self._strikes[_host(row)] = 0
                 entry.seal(row["content_hash"])
             return ModelFile(entry.root, row["path"])
         except (BadObject, Unreachable) as fault:
@@ -171,6 +180,10 @@ class _Listed(Store):
 
     def listing(self, folder: str) -> Listing:
         return self._remote.listing(folder) or Listing()
+
+
+def _host(row: Row) -> str:
+    return row["uri"].split("/")[2]
 
 
 def _in_place(row: Row) -> ModelFile:
