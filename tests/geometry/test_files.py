@@ -55,7 +55,9 @@ def test_lists_models_in_order_and_skips_what_engines_add(tmp_path):
 
 
 def test_ordinary_names_are_not_helpers():
-    assert not helpers(["column", "protocol", "lodge_2", "melody1", "broccoli", "wall", "wall_color", ""])
+    assert not helpers(
+        ["column", "Col.001", "protocol", "lodge_2", "melody1", "broccoli", "wall", "wall_color", ""]
+    )
 
 
 def test_models_in_archives_load_with_their_side_files(tmp_path):

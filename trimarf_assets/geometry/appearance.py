@@ -21,7 +21,8 @@ def dress(parts: list[Part], texture_side: int) -> tuple[list[Part], bool, list[
         return [replace(part, material=CLAY, colors=None, uvs={}) for part in parts], False, missing
     has_color = not missing
     if has_color and any(part.material is CLAY for part in parts):
-        surfaces = [part for part in parts if part.corners == max(other.corners for other in parts)]
+        corners = max(part.corners for part in parts)
+        surfaces = [part for part in parts if part.corners == corners]
         has_color = sum(part.sizes().sum() * (-1 if part.material is CLAY else 1) for part in surfaces) > 0
     return _with_outlines_culled(parts), bool(has_color), missing
 
@@ -92,19 +93,16 @@ def _with_outlines_culled(parts: list[Part]) -> list[Part]:
 
     All else is drawn from both sides, because wrong winding is far commoner than a face meant to vanish.
     """
-    boxes = [bounds([part]) for part in parts] if len(parts) > 1 else []
+    if not any(part.material and part.material.single_sided for part in parts):
+        return parts
+    boxes = np.array([bounds([part]) for part in parts])
+    convexity = np.array([_convexity(part) if part.corners == 3 else 0 for part in parts])
 
     def is_shell(index: int) -> bool:
-        part = parts[index]
-        if not boxes or part.corners < 3 or _convexity(part) > -0.3:
+        if convexity[index] > -0.3:
             return False
-        low, high = boxes[index]
-        inside = (
-            other
-            for other, box in zip(parts, boxes, strict=True)
-            if (box[0] >= low).all() and (box[1] <= high).all()
-        )
-        return any(other.corners == 3 and _convexity(other) > 0.1 for other in inside)
+        inside = (boxes[:, 0] >= boxes[index, 0]).all(1) & (boxes[:, 1] <= boxes[index, 1]).all(1)
+        return bool((convexity[inside] > 0.1).any())
 
     return [
         replace(part, material=replace(part.material, single_sided=False))

@@ -32,7 +32,7 @@ def find_blender() -> Path | None:
         )
         windows = Path(os.environ.get("PROGRAMFILES", "/"), "Blender Foundation").glob("*/blender.exe")
         candidates += ["blender", "/Applications/Blender.app/Contents/MacOS/Blender", *sorted(windows)[::-1]]
-    return next((Path(found) for name in candidates if (found := shutil.which(name))), None)
+    return next((Path(found) for name in candidates if (found := shutil.which(str(name)))), None)
 
 
 def command(program: Path, script: Path) -> list[str | Path]:

@@ -1,7 +1,16 @@
-"""The ways in which one object can be bad that several modules report."""
+"""The faults that several modules report, worded once."""
+
+import sys
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.settings.geometry import Limits
+
+
+GRAPHICS_REMEDY = (
+    "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libgomp1"
+    if sys.platform == "linux"
+    else "It needs a desktop session with OpenGL 3.3."
+)
 
 
 def past_limit(what: str, setting: str, limits: Limits) -> BadObject:

@@ -22,7 +22,9 @@ def helpers(names: Iterable[str]) -> set[str]:
     for name, text in plain.items():
         # "car_collision" is a helper beside "car", and may be a crash scene without it.
         owner = _COLLISION_OF.fullmatch(text)
-        if _COLLISION.search(text) or (owner and (owner[1] in finest if owner[1] else len(plain) > 1)):
+        if _COLLISION.search(text) or (
+            owner and (owner[1] in finest if owner[1] else "colli" in text and len(plain) > 1)
+        ):
             found.add(name)
     return found
 

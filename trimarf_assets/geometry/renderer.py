@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.cameras import Camera
 from trimarf_assets.geometry.scene import CLAY, Part
 from trimarf_assets.geometry.textures import Texture
@@ -82,10 +83,8 @@ def _context() -> pyrender.OffscreenRenderer:
     try:
         context = pyrender.OffscreenRenderer(64, 64)
     except Exception as error:
-        remedy = "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri"
-        remedy = remedy if sys.platform == "linux" else "It needs a desktop session with OpenGL 3.3."
         raise TrimarfError(
-            f"No OpenGL driver can draw the views ({type(error).__name__}). {remedy}"
+            f"No OpenGL driver can draw the views ({type(error).__name__}). {GRAPHICS_REMEDY}"
         ) from error
     context._renderer = _Renderer(64, 64)
     return context

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Views
 
@@ -60,10 +61,10 @@ def _module(stage: str) -> ModuleType:
     try:
         return importlib.import_module(f"trimarf_assets.geometry.{stage}")
     except (ImportError, OSError) as error:
-        remedy = "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libgomp1"
-        remedy = remedy if sys.platform == "linux" else "Install trimarf-assets again."
         cause = " ".join(str(error).split())[:160]
-        raise TrimarfError(f"A library that makes the {stage} does not load ({cause}). {remedy}") from error
+        raise TrimarfError(
+            f"A library that makes the {stage} does not load ({cause}). {GRAPHICS_REMEDY}"
+        ) from error
 
 
 def _watch(limits: Limits, scratch: str) -> None:
