@@ -9,7 +9,9 @@ from tests.fakes import FakeModels, FakeVlm
 from trimarf_assets.agents.phrases import LOOK_WORDS
 from trimarf_assets.agents.wording import words
 
-PIECES = ["It is", "A", "a", "the", "The", "barrel", "with", "has", "and", "of", "on", "that", "is", "red", "Gray", "light", "blue-green", "wooden", "glass", "lid", "two", "3\n", "color", "image", "3D model", "pair of", "background", ",", ".", ";", ":", "(", "\\", "*", "-", "椅子", "\n", "details"]
+_WORDS = "A a the The barrel with has and of on that is red Gray light blue-green wooden glass lid two 3"
+_ODDITIES = r"color image background details , . ; : ( \ * - 椅子"
+PIECES = [*_WORDS.split(), *_ODDITIES.split(), "It is", "3D model", "pair of", "\n"]
 
 
 @pytest.mark.parametrize("profile", ["default", "scoreagg"])

@@ -126,3 +126,11 @@ def roberta(folder: Path) -> Path:
         vocab_size=300, hidden_size=32, intermediate_size=48, num_hidden_layers=1, num_attention_heads=2
     )
     return _save(folder, tf.RobertaModel, config, _tokenizer())
+
+
+def transformers_clip(folder: Path) -> Path:
+    tower = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = tower | {"vocab_size": 300, "bos_token_id": 256, "eos_token_id": 257}
+    config = tf.CLIPConfig(text_config=text, vision_config=tower | {"image_size": 64}, projection_dim=24)
+    processor = tf.CLIPProcessor(tf.CLIPImageProcessor(size=64, crop_size=64), _tokenizer())
+    return _save(folder, tf.CLIPModel, config, processor)

@@ -11,6 +11,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models import vocabulary_store
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.loading import Encoders
+from trimarf_assets.models.prompting import open_image
 from trimarf_assets.models.revisions import pin
 from trimarf_assets.models.uni3d import Uni3dNetwork, farthest_points
 from trimarf_assets.settings.changes import change
@@ -75,6 +76,16 @@ def test_open_clip_gives_its_own_librarys_embeddings(clip):
     expected = model.eval().encode_text(open_clip.tokenize(["a cat"]), normalize=True).detach().numpy()
     assert (encoder.embed_texts(["a cat"]) @ expected.T).item() > 0.999
     assert np.linalg.norm(encoder.embed_images([noise(0), noise(1)]), axis=1) == pytest.approx([1, 1])
+
+
+def test_clip_in_transformers_format_matches_the_untuned_model(tmp_path):
+    folder = checkpoints.transformers_clip(tmp_path)
+    encoder = encoders(f"image_text.model={folder}").image_text
+    processor = tf.AutoProcessor.from_pretrained(folder)
+    inputs = processor(text=["a cat<|im_end|>"], images=[open_image(noise(0))], return_tensors="pt")
+    expected = tf.AutoModel.from_pretrained(folder)(**inputs)
+    assert encoder.embed_texts(["A cat"])[0] @ expected.text_embeds[0].detach().numpy() > 0.999
+    assert encoder.embed_images([noise(0)])[0] @ expected.image_embeds[0].detach().numpy() > 0.999
 
 
 def test_roberta_is_mean_pooled_without_its_padding(tmp_path):

@@ -1,7 +1,6 @@
 """Embeddings of a vocabulary, kept on disk because a thousand names cost a CPU minutes.
 
-Those of the default vocabulary under the default encoder are shipped. To renew them, run once and copy the
-encoder's file from the cache to `resources/calibrations`.
+Those of the shipped word lists under the default encoder ship too; `docs/method.md` says how to renew them.
 """
 
 import logging
