@@ -5,7 +5,6 @@ import sys
 from trimarf_assets.errors import BadObject
 from trimarf_assets.settings.geometry import Limits
 
-
 GRAPHICS_REMEDY = (
     "Run: sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri libgomp1"
     if sys.platform == "linux"

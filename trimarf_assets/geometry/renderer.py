@@ -1,5 +1,6 @@
 """pyrender with our own shader, which a software driver runs several times faster than the stock one."""
 
+import ctypes
 import os
 import sys
 from functools import cache
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.cameras import Camera
+from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.scene import CLAY, Part
 from trimarf_assets.geometry.textures import Texture
 
@@ -25,7 +26,11 @@ if sys.platform == "linux":
 
 import pyrender
 from OpenGL import GL
+from OpenGL.arrays.ctypesparameters import CtypesParameterHandler
 from pyrender.shader_program import ShaderProgramCache
+
+# Python 3.12 renamed the type of `byref`'s result, and PyOpenGL 3.1.0 then can't make a texture.
+CtypesParameterHandler().register([type(ctypes.byref(ctypes.c_int()))])
 
 _SHADERS = Path(__file__).with_name("shaders")
 _MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}

@@ -11,7 +11,8 @@ from trimarf_assets.geometry.cameras import Camera, cameras
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.renderer import Studio, driver, release
-from trimarf_assets.geometry.scene import CLAY, Part, Scene
+from trimarf_assets.geometry.scene import Material, Part, Scene
+from trimarf_assets.geometry.textures import Picture, Texture
 from trimarf_assets.settings.geometry import Axis, Limits, Views
 
 WHITE, DARK = 255, 70
@@ -22,10 +23,20 @@ _LEAST_SHOWN = 0.001
 
 
 def describe() -> str:
-    triangle = Part(np.array([[-1, -1, -2], [1, -1, -2], [0, 1, -2]]), np.array([[0, 1, 2]]), CLAY)
-    if not Studio([triangle], 64, 64).draw(Camera("test", np.eye(4), 1.0, 1.0, 3.0), WHITE)[32, 32, 3]:
-        raise TrimarfError(f"The OpenGL driver {driver()} draws nothing. Update it, or set EGL_DEVICE_ID.")
-    return driver()
+    """The driver, once it has drawn a textured triangle. After that, what fails is an object's fault."""
+    name = driver()
+    black = Picture("test", lambda: _encode(np.zeros((2, 2, 4), np.uint8)), Limits())
+    corners = np.array([[-1, -1, -2], [1, -1, -2], [0, 1, -2]])
+    triangle = Part(
+        corners, np.array([[0, 1, 2]]), Material(color_map=Texture(black)), uvs={0: corners[:, :2]}
+    )
+    try:
+        middle = Studio([triangle], 64, 64).draw(Camera("test", np.eye(4), 1.0, 1.0, 3.0), WHITE)[32, 32]
+    except Exception as error:
+        raise TrimarfError(f"The OpenGL driver {name} can't draw a test view: {error}") from error
+    if middle[0] > WHITE / 2:
+        raise TrimarfError(f"The OpenGL driver {name} draws nothing. Update it, or set EGL_DEVICE_ID.")
+    return name
 
 
 def rows(file: ModelFile, up: Axis | None, seed: int, views: Views, limits: Limits) -> list[dict[str, Any]]:
