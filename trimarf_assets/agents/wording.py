@@ -117,7 +117,7 @@ def about_the_object(text: str, cut_off: bool = False) -> list[str]:
         if not found:
             ends = [match.start() for match in _CLAUSE_END.finditer(unfinished)]
             found = [unfinished[: ends[-1]] if ends else unfinished]
-    kept = []
+    kept: list[str] = []
     for sentence in found:
         if re.match(r"(?:sure|certainly|of course|okay|yes|no)\b[.!]", sentence, re.IGNORECASE):
             continue
