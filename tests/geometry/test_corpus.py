@@ -12,6 +12,7 @@ from scipy.ndimage import binary_dilation, minimum_filter
 
 from tests.geometry.builders import cloud, pixels, project, silhouette
 from trimarf_assets.errors import BadObject
+from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile, inspect
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers
 from trimarf_assets.settings.geometry import Cloud, Limits, Mesh, Views
@@ -55,17 +56,23 @@ def overlaps(corpus, workers):
     del groups[""]
 
     def overlap(first, second):
-        pairs = zip(map(silhouette, first), map(silhouette, second), strict=True)
-        return min((a & b).sum() / (a | b).sum() for a, b in pairs)
+        masks = [silhouette(row) for row in second]
+        mirrored = [masks[index][:, ::-1] for index in (1, 0, 3, 2)]
+        ways = [views[turn:] + views[:turn] for views in (masks, mirrored) for turn in (0, 2)]
+        wanted = [silhouette(row) for row in first]
+        return max(
+            min((a & b).sum() / (a | b).sum() for a, b in zip(wanted, way, strict=True)) for way in ways
+        )
 
     found = {}
-    for first, *others in groups.values():
+    for group in groups.values():
+        first, *others = sorted(group, key=lambda entry: entry["views"][0]["up_guessed"])
         for entry in others:
-            # Files of one shape may face different ways, and a guessed axis may need the user's word.
+            # Files of one shape may be turned or mirrored, and a guessed axis may need the user's word.
             axes = [entry["views"][0]["up_axis"], "y", "z"]
             for up in axes:
                 (rows,) = workers.render([entry["job"]], Mesh(up=up), Views(size=128))
-                best = max(overlap(first["views"], rows[turn:] + rows[:turn]) for turn in (0, 2))
+                best = overlap(first["views"], rows)
                 found[entry["path"]] = (best, up == axes[0])
                 if best > 0.9:
                     break
@@ -81,6 +88,7 @@ def test_one_shape_gives_one_silhouette(corpus, workers):
 def agreement(entry):
     """The share of the cloud inside the silhouettes, the share of them near it, and the difference in hue."""
     xyz, rgb = cloud(entry["cloud"][0])
+    rgb = 255 * to_srgb(to_linear(rgb / 255) + 0.02)  # The views add a white sheen.
     inside, covered, differences = [], [], []
     for row in entry["views"]:
         (places, depths), mask = project(xyz, row), silhouette(row)
