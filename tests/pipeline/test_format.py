@@ -12,7 +12,7 @@ from trimarf_assets.lake.store import Lake
 
 
 def test_a_lake_of_format_1_opens_whole_with_nothing_to_redo(tmp_path, models):
-    """The fixture is the sample objects, captioned by the first release. It is never to be made again."""
+    """The fixture is two sample objects, captioned by the first release. It is never to be made again."""
     shutil.unpack_archive(Path(__file__).with_name("lake-format-1.zip"), tmp_path)
     empty = {name for name in TABLES if not sql(tmp_path, f"FROM {name}")}
     assert empty == {"duplicates", "review_decisions", "removals", "evaluations"}
@@ -20,7 +20,7 @@ def test_a_lake_of_format_1_opens_whole_with_nothing_to_redo(tmp_path, models):
         tmp_path, "SELECT count(*) FROM objects"
     )
     assert sql(tmp_path, "FROM pending") == []
-    trimarf("run", "--lake", tmp_path, "--set", "gate.threshold=-1").succeeds()
+    trimarf("run", "--lake", tmp_path, "--set", "review.min_name_certainty=0.1").succeeds()
     assert not models.vlm.calls
 
 

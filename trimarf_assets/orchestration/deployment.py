@@ -13,7 +13,9 @@ from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.runner import Progress
 from trimarf_assets.sources.catalog import Difference
 
-CPU_QUEUE, MODEL_QUEUE = ({"dagster-celery/queue": name} for name in ("cpu", "model"))
+CPU_QUEUE, MODEL_QUEUE = (
+    {"dagster-celery/queue": name, "dagster-celery/priority": "5"} for name in ("cpu", "model")
+)
 
 
 class LakeResource(dg.ConfigurableResource):

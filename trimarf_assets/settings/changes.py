@@ -111,12 +111,13 @@ def _profile_file(name: str) -> Path:
 
 def _read_profile(path: Path) -> Flat:
     try:
-        tree = yaml.safe_load(read_text(path)) or {}
+        tree = yaml.safe_load(read_text(path).replace("\xa0", " ")) or {}
     except yaml.YAMLError as error:
         raise TrimarfError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(tree, dict):
         raise TrimarfError(f"{path} must hold settings as `key: value` lines.")
-    return flatten(_with_files(tree, path.parent))
+    # A heading with nothing under it, as when its lines are commented out, changes nothing.
+    return flatten(_with_files({key: value for key, value in tree.items() if value is not None}, path.parent))
 
 
 def _read_pair(pair: str) -> tuple[str, Any]:
