@@ -53,6 +53,7 @@ def test_a_manifest_gives_a_table_and_a_report(lake, tmp_path):
             gzip.compress(json.dumps({"barrel_(cask)": ["boîte rouge"], "chair": ["can", "x"]}).encode()),
         ),
     ],
+    ids=["semicolons", "utf-16", "json lines", "lvis"],
 )
 def test_labels_as_they_are_saved(lake, tmp_path, name, data):
     (tmp_path / name).write_bytes(data)

@@ -21,7 +21,7 @@ LEAST_FREE_BYTES = 2**30
 
 def doctor(lake: LakeOption = "lake") -> None:
     """Check rendering, disk space and models. Exits 1 if a run would fail."""
-    from trimarf_assets.geometry.blender import find_blender
+    from trimarf_assets.geometry.blender import INSTALL, find_blender
     from trimarf_assets.geometry.workers import check_rendering
     from trimarf_assets.lake.store import Lake
     from trimarf_assets.settings.changes import change
@@ -30,7 +30,7 @@ def doctor(lake: LakeOption = "lake") -> None:
     settings = opened.settings_if_any() or change(None)
     checks: dict[str, Callable[[], str]] = {
         "rendering": check_rendering,
-        "blender": lambda: str(find_blender() or "not found; only .blend and .abc files need it"),
+        "blender": lambda: str(find_blender() or f"not found; only .blend and .abc files need it. {INSTALL}"),
         "disk": partial(_disk, opened.path),
         "device": _device,
         "models": partial(_models, settings),
