@@ -5,8 +5,9 @@ from graphlib import TopologicalSorter
 
 import dagster as dg
 
-from trimarf_assets.lake import query, sql_models
+from trimarf_assets.lake import progress, query, sql_models
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
+from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.reporting import preview
 
@@ -41,11 +42,13 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
     def views(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         """A view is always current, so materialising one only measures it."""
         with plain_failures():
-            db = query.connect(deployment.lake(context))
+            lake = deployment.lake(context)
+            sample = _latest_partitions(lake)
+            db = query.connect(lake, sample)
         for name in models:
             key = deployment.key(name)
             if key in context.selected_asset_keys:
-                yield dg.MaterializeResult(asset_key=key, metadata=_metadata(db, name))
+                yield dg.MaterializeResult(asset_key=key, metadata=_metadata(db, name, sample))
             for test in tests[name]:
                 if dg.AssetCheckKey(key, test.name) in context.selected_asset_check_keys:
                     rows = query.count(db, f"({test.sql})")
@@ -56,7 +59,21 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
     return views
 
 
-def _metadata(db: query.Connection, name: str) -> dict:
+def _latest_partitions(lake: Lake) -> list[str] | None:
+    """Of a large lake, where reading every model whole would take hours. None for a small one."""
+    counts = progress.partitions(lake)
+    if len(counts) <= progress.SMALL:
+        return None
+    written = {
+        batch: max((done[2] for done in count.done.values()), default=0) for batch, count in counts.items()
+    }
+    return sorted(written, key=written.__getitem__)[-progress.SMALL :]
+
+
+def _metadata(db: query.Connection, name: str, sample: list[str] | None) -> dict:
     columns = [dg.TableColumn(c["column_name"], c["column_type"]) for c in query.rows(db, f"DESCRIBE {name}")]
-    metadata = {"dagster/row_count": query.count(db, name), "dagster/column_schema": dg.TableSchema(columns)}
+    metadata = {
+        "dagster/row_count" if sample is None else "rows_in_latest_partitions": query.count(db, name),
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
     return metadata | (preview(db, name, "caption") if name == "captions" else {})
