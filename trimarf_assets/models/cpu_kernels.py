@@ -62,4 +62,4 @@ def tune(model: PreTrainedModel) -> None:
         return
     model.set_attn_implementation(_ATTENTION)
     for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
-        model.set_submodule(name, _PackedLinear(model.get_submodule(name)))  # type: ignore[arg-type]
+        model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
