@@ -5,7 +5,7 @@ import polars as pl
 from trimarf_assets.agents.attributes import attributes
 from trimarf_assets.agents.batch import Batch, Models, Row, Subject, name_columns, subjects, tabulate
 from trimarf_assets.agents.names import is_vague
-from trimarf_assets.agents.wording import singular, words
+from trimarf_assets.agents.wording import comparable
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.method_tables import CLOUD_EMBEDDINGS, GATED_CAPTIONS, REVIEW_FLAGS
 from trimarf_assets.settings.method import Method
@@ -49,12 +49,10 @@ def review_flags(batch: Batch, settings: Method, models: Models) -> pl.DataFrame
 
     def rows(subject: Subject) -> list[Row]:
         (gated,) = subject.rows("gated_captions")
-        said, certainty = _comparable(f"{gated['name']}. {gated['caption']}"), gated["name_certainty"]
+        said, certainty = comparable(f"{gated['name']}. {gated['caption']}"), gated["name_certainty"]
         reasons = {
             "below_threshold": not gated["passed"],
-            "critical_category": any(
-                _comparable(category) in said for category in review.critical_categories
-            ),
+            "critical_category": any(comparable(category) in said for category in review.critical_categories),
             "missing_texture": any(render["missing_textures"] for render in subject.rows("renders")),
             "uncertain_name": certainty is not None and certainty < review.min_name_certainty,
             "vague_name": is_vague(gated["name"]),
@@ -62,8 +60,3 @@ def review_flags(batch: Batch, settings: Method, models: Models) -> pl.DataFrame
         return [{"reasons": [reason for reason, holds in reasons.items() if holds]}]
 
     return tabulate(REVIEW_FLAGS, subjects(batch), rows)
-
-
-def _comparable(text: str) -> str:
-    """Padded with spaces, so that `in` finds only whole words."""
-    return f" {' '.join(map(singular, words(text)))} "

@@ -30,24 +30,24 @@ class Plan:
         )
 
 
-def planned_chats(settings: Method, views: int, supports_n: bool = True) -> Plan:
-    """`supports_n` is whether the server gives several samples for one request."""
+def planned_chats(settings: Method, views: int) -> Plan:
+    """On a server that gives several samples for one request."""
     naming, dialogue = settings.naming, settings.dialogue
     described = min(views, dialogue.views or views)
-    plan = _dialogues(Plan(), described, dialogue.turns, dialogue.samples, supports_n)
+    plan = _dialogues(Plan(), described, dialogue.turns, dialogue.samples)
     if naming.enabled:
-        plan = _dialogues(plan, min(views, naming.views), [naming.turn], naming.samples, supports_n)
+        plan = _dialogues(plan, min(views, naming.views), [naming.turn], naming.samples)
     if settings.fusion.method == "merge":
         merge = settings.fusion.merge
         plan = plan.plus(1, 0, _asked(merge) + described * dialogue.turns[-1].max_tokens, merge.max_tokens)
     return plan
 
 
-def _dialogues(plan: Plan, views: int, turns: Sequence[Turn], samples: int, supports_n: bool) -> Plan:
+def _dialogues(plan: Plan, views: int, turns: Sequence[Turn], samples: int) -> Plan:
     history = IMAGE_TOKENS
     for index, turn in enumerate(turns):
         history += _asked(turn)
-        requests = 1 if supports_n and index == 0 else samples
+        requests = 1 if index == 0 else samples
         plan = plan.plus(views * requests, 1, history, turn.max_tokens * samples // requests)
         history += turn.max_tokens
     return plan

@@ -71,6 +71,11 @@ def singular(word: str) -> str:
     return re.sub(r"(?:ie|y|e)$", "", re.sub(r"(?<=..)(?<![su])s$", "", word))
 
 
+def comparable(text: str) -> str:
+    """Singular words padded with spaces, so that `in` finds only whole ones."""
+    return f" {' '.join(map(singular, words(text)))} "
+
+
 def with_article(name: str, adjectives: str = "") -> str:
     """Gives "an apple", "a ukulele" and "a pair of red boots", but "scissors"."""
     if adjectives:

@@ -7,6 +7,7 @@ from trimarf_assets.agents.planning import Plan, planned_chats
 from trimarf_assets.cli.output import duration, inert
 from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import query
+from trimarf_assets.lake.query import CURRENT
 from trimarf_assets.models.endpoint_replies import price
 from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.settings import Settings
@@ -56,13 +57,12 @@ def _left_and_done(surveyed: Difference, stages: Sequence[str]) -> tuple[dict[st
     unchanged = f"(FROM {listed} SEMI JOIN objects USING (object_id, content_hash))"
     sql = f"SELECT stage, count(*) FROM pending SEMI JOIN {unchanged} USING (object_id) GROUP BY ALL"
     pending = dict(db.execute(sql).fetchall())
-    current = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
     for stage, seconds in db.execute(
-        f"SELECT stage, sum(seconds) / count(DISTINCT object_id) FROM stg_stage_rows {current} GROUP BY ALL"
+        f"SELECT stage, sum(seconds) / count(DISTINCT object_id) FROM stg_stage_rows {CURRENT} GROUP BY ALL"
     ).fetchall():
         so_far[stage] = _SoFar(seconds)
     [(cost,)] = db.execute(
-        f"SELECT sum(cost) / count(DISTINCT object_id) FROM {VLM_STAGE} {current}"
+        f"SELECT sum(cost) / count(DISTINCT object_id) FROM {VLM_STAGE} {CURRENT}"
     ).fetchall()
     so_far[VLM_STAGE] = _SoFar(so_far.get(VLM_STAGE, _SoFar()).seconds, cost)
     return {stage: fresh + pending.get(stage, 0) for stage in stages}, so_far

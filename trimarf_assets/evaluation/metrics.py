@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import roc_auc_score
 
-from trimarf_assets.agents.wording import sentences, singular, words
+from trimarf_assets.agents.wording import comparable, sentences, singular, words
 
 _RESAMPLES = 500
 _BLOCK = 1024
@@ -62,11 +62,9 @@ def names_it(caption: str, label: str, synonyms: Sequence[str] = ()) -> bool:
     noun = words(re.split(r" (?:of|with|for) ", label.replace("-", " "))[0])
     if noun and {singular(noun[-1]), singular("".join(noun))} & said:
         return True
-    phrase = f" {' '.join(map(singular, first))} "
+    phrase = comparable(" ".join(first))
     spelled = (words(synonym.replace("-", " ")) for synonym in synonyms)
-    return any(
-        f" {' '.join(map(singular, s))} " in phrase or singular("".join(s)) in said for s in spelled if s
-    )
+    return any(comparable(" ".join(s)) in phrase or singular("".join(s)) in said for s in spelled if s)
 
 
 def ranks(queries: np.ndarray, answers: np.ndarray) -> np.ndarray:

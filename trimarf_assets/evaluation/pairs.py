@@ -5,10 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trimarf_assets.lake import query
-from trimarf_assets.lake.query import Connection
-
-CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
-"""Keeps the rows of a stage that the lake's present settings made."""
+from trimarf_assets.lake.query import CURRENT, Connection
 
 
 def mean_embeddings(db: Connection, table: str, object_ids: Sequence[str]) -> dict[str, np.ndarray]:

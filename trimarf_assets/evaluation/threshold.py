@@ -9,8 +9,9 @@ from trimarf_assets.agents.calibration import Calibration, calibrate, learn_prio
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation.labels import Label
 from trimarf_assets.evaluation.metrics import names_it
-from trimarf_assets.evaluation.pairs import CURRENT, mean_embeddings
+from trimarf_assets.evaluation.pairs import mean_embeddings
 from trimarf_assets.lake import query
+from trimarf_assets.lake.query import CURRENT
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.loading import Encoders
 

@@ -52,11 +52,20 @@ class Listing:
         return {fold(name): name for name in self.folders}
 
 
+def listings(paths: Iterable[str]) -> dict[str, Listing]:
+    """What each folder above those files holds, by the folder's path."""
+    files, folders = defaultdict(set), defaultdict(set)
+    for parts in (path.split("/") for path in paths):
+        files["/".join(parts[:-1])].add(parts[-1])
+        for depth, part in enumerate(parts[:-1]):
+            folders["/".join(parts[:depth])].add(part)
+    return {folder: Listing(files[folder], folders[folder]) for folder in {*files, *folders}}
+
+
 class _Archive:
     def __init__(self, source: Path | IO[bytes]) -> None:
         self.zip = zipfile.ZipFile(source)
         self.members: dict[str, zipfile.ZipInfo] = {}
-        files, folders = defaultdict(set), defaultdict(set)
         for member in self.zip.infolist():
             name = member.filename
             if not member.flag_bits & _UTF8_FLAG:  # macOS writes UTF-8 without saying so.
@@ -65,10 +74,7 @@ class _Archive:
             parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
             if parts and ".." not in parts and not member.filename.endswith(("/", "\\")):
                 self.members["/".join(parts)] = member
-                files["/".join(parts[:-1])].add(parts[-1])
-                for depth, part in enumerate(parts[:-1]):
-                    folders["/".join(parts[:depth])].add(part)
-        self.listings = {path: Listing(files[path], folders[path]) for path in {*files, *folders}}
+        self.listings = listings(self.members)
         self.unpacked = sum(member.file_size for member in self.members.values())
 
 

@@ -21,13 +21,9 @@ _AT_ONCE = 100
 _RECENT = 200
 
 _STAGES = """
-    WITH done AS (
-        SELECT batch, stage, count(DISTINCT object_id) AS objects, sum(seconds) AS seconds,
-            epoch(max(updated_at)) AS last
-        FROM stg_stage_rows JOIN stg_wanted USING (object_id, stage, fingerprint)
-        WHERE error IS NULL GROUP BY ALL
-    )
-    SELECT batch, stage, objects, coalesce(seconds, 0), last FROM done
+    SELECT batch, stage, count(DISTINCT object_id), coalesce(sum(seconds), 0), epoch(max(updated_at))
+    FROM stg_stage_rows JOIN stg_wanted USING (object_id, stage, fingerprint)
+    WHERE error IS NULL GROUP BY ALL
 """
 _PENDING = "SELECT batch, stage, count(*) FROM pending GROUP BY ALL"
 _FAILURES = """

@@ -5,7 +5,7 @@ import json
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.lake.table import BOOL, BYTES, FLOAT, INT, TEXT, TIME, Table
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.settings import Settings
+
+CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
+"""Keeps the rows of a stage that the lake's present settings made."""
 
 _SQL_TYPES = {
     TEXT: "VARCHAR",
@@ -61,8 +64,8 @@ class Connection:
     def sql(self, text: str) -> duckdb.DuckDBPyRelation:
         return self._prepared(text).sql(text)
 
-    def execute(self, text: str, parameters: Sequence[Any] | None = None) -> duckdb.DuckDBPyConnection:
-        return self._prepared(text).execute(text, parameters)
+    def execute(self, text: str) -> duckdb.DuckDBPyConnection:
+        return self._prepared(text).execute(text)
 
     def register(self, name: str, rows: Any) -> None:
         self._db.register(name, rows)

@@ -17,18 +17,22 @@ _CURRENT_VIEWS = """
 
 
 def duplicates_are_current(lake: Lake) -> bool:
-    return next(iter(lake.delta(DUPLICATES.name).history(1))).get("made_from") == _made_from(lake)
+    return _last_made_from(lake) == _made_from(lake)
 
 
 @on_conflict
 def update_duplicates(lake: Lake) -> str:
     """Returns a digest of what the table was made from."""
     made_from = _made_from(lake)
-    if not duplicates_are_current(lake):
+    if _last_made_from(lake) != made_from:
         snapshot = lake.delta(DUPLICATES.name)
         rows = pa.Table.from_pylist(list(_find(lake)), DUPLICATES.schema)
         lake.overwrite(DUPLICATES, rows, None, snapshot, {"made_from": made_from})
     return made_from
+
+
+def _last_made_from(lake: Lake) -> str | None:
+    return next(iter(lake.delta(DUPLICATES.name).history(1))).get("made_from")
 
 
 def _made_from(lake: Lake) -> str:
@@ -40,7 +44,8 @@ def _made_from(lake: Lake) -> str:
 def _find(lake: Lake) -> Iterator[dict]:
     from trimarf_assets.agents.duplicates import color_signature, look, near_duplicates
 
-    db = query.connect(lake)
+    settings = lake.settings()
+    db = query.connect(lake, settings=settings)
     db.execute(f"""
         CREATE TEMP TABLE contents AS
         SELECT list(object_id ORDER BY position, object_id) AS copies, min(position) AS position,
@@ -59,7 +64,7 @@ def _find(lake: Lake) -> Iterator[dict]:
     colors = np.zeros((len(copies), len(color_signature(np.zeros((1, 3))))), np.float32)
     # A partition at a time, so that only one vector an object is ever held.
     for (batch,) in db.execute("SELECT DISTINCT batch FROM contents").fetchall():
-        part = query.connect(lake, [batch])
+        part = query.connect(lake, [batch], settings)
         chosen = among(
             "object_id",
             [id_ for (id_,) in part.execute("SELECT object_id FROM objects").fetchall() if id_ in number],
@@ -74,7 +79,7 @@ def _find(lake: Lake) -> Iterator[dict]:
         ).fetchall():
             colors[number[object_id]] = color_signature(np.frombuffer(rgb, np.uint8).reshape(-1, 3))
     assert looks is not None
-    originals, similarities = near_duplicates(looks, colors, lake.settings().duplicates.similarity)
+    originals, similarities = near_duplicates(looks, colors, settings.duplicates.similarity)
     for ids, original, similarity in zip(copies, originals, similarities, strict=True):
         for object_id in ids:
             if object_id != copies[original][0]:

@@ -12,9 +12,7 @@ DOWNLOADS = ("dead_link", "corrupt_download", "no_copy")
 
 def retry(lake: Lake, counts: dict[str, Partition], kinds: Collection[str]) -> bool:
     """Returns whether there were any failures of those kinds."""
-    batches = [
-        batch for batch, count in counts.items() if any(kind in kinds for _, kind, *_ in count.failures)
-    ]
+    batches = _failed(counts, kinds)
     if batches:
         lake.forget_failures(f"{among('error_kind', kinds)} AND {among('batch', batches)}")
     return bool(batches)
@@ -22,12 +20,14 @@ def retry(lake: Lake, counts: dict[str, Partition], kinds: Collection[str]) -> b
 
 def retry_with_blender(lake: Lake, counts: dict[str, Partition]) -> bool:
     """For those that failed for want of Blender, if it is here now. Returns whether there may be some."""
-    batches = [
-        batch for batch, count in counts.items() if any(f[1] == "needs_blender" for f in count.failures)
-    ]
+    batches = _failed(counts, ["needs_blender"])
     if not (batches and (blender := find_blender())):
         return False
     # A Blender that is too old for a file names itself in the reason.
     not_tried = f"strpos(error, {literal(f'at {blender} ')}) = 0"
     lake.forget_failures(f"error_kind = 'needs_blender' AND {not_tried} AND {among('batch', batches)}")
     return True
+
+
+def _failed(counts: dict[str, Partition], kinds: Collection[str]) -> list[str]:
+    return [batch for batch, count in counts.items() if any(kind in kinds for _, kind, *_ in count.failures)]

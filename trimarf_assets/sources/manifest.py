@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import unquote, urlsplit
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.files import ModelFile
-from trimarf_assets.settings.geometry import Limits
+from trimarf_assets.settings.geometry import Axis, Limits
 from trimarf_assets.sources import objaverse
 from trimarf_assets.sources.folder import Row, composed, facts, with_ids
 from trimarf_assets.sources.listing import column, read_listing
@@ -60,7 +60,7 @@ def manifest_rows(path: Path, known: Mapping[str, Row], limits: Limits, limit: i
 def _row(given: dict[str, Any], manifest: Path, known: Mapping[str, Row], limits: Limits) -> Row:
     uri, kind = given.pop("uri"), given.pop("type", None)
     given |= {key: value.lower() for key in ("sha256", "up") if (value := given.get(key))}
-    if given.get("up") not in (None, "x", "y", "z", "-x", "-y", "-z"):
+    if given.get("up") not in (None, *get_args(Axis)):
         raise TrimarfError(
             f"{manifest}: `up` is {given['up']!r}, and must be x, y or z, with or without a minus."
         )

@@ -5,7 +5,6 @@ import os
 import posixpath
 import subprocess
 import tempfile
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, Protocol
 from urllib.parse import quote, urljoin
 
 from trimarf_assets.errors import BadObject, TrimarfError
-from trimarf_assets.geometry.storage import Listing
+from trimarf_assets.geometry.storage import Listing, listings
 from trimarf_assets.sources.web import CORRUPT, DEAD_LINK, Unreachable, Web
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -88,12 +87,7 @@ def _tree(repository: GitHub) -> dict[str, Listing]:
             repository.commit,
         )
         paths = _git(scratch, references, "ls-tree", "-r", "-z", "--name-only", "FETCH_HEAD").split("\0")
-    files, folders = defaultdict(set), defaultdict(set)
-    for parts in (path.split("/") for path in paths if is_safe(path)):
-        files["/".join(parts[:-1])].add(parts[-1])
-        for depth, part in enumerate(parts[:-1]):
-            folders["/".join(parts[:depth])].add(part)
-    return {folder: Listing(files[folder], folders[folder]) for folder in {*files, *folders}}
+    return listings(filter(is_safe, paths))
 
 
 def _git(folder: str, url: str, *arguments: str) -> str:
