@@ -11,7 +11,7 @@ import polars as pl
 
 from trimarf_assets.errors import BudgetSpent, Postponed
 from trimarf_assets.lake import query
-from trimarf_assets.lake.replies import SUBJECT
+from trimarf_assets.lake.replies import SUBJECT, open_replies
 from trimarf_assets.lake.schemas import MESH_STAGES, STAGES
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.orchestration.stage import Chunk, Stage
@@ -42,7 +42,7 @@ class Runner:
         self._progress = progress
         self._settings = lake.settings()
         self._db = query.connect(lake, [batch], self._settings)
-        self._tools = Tools(lake, self._settings, run_id, batch)
+        self._tools = Tools(self._settings, open_replies(lake, run_id, batch))
         self._inputs = [name for name in stage.table.reads if name in STAGES]
 
     def run(self, only: Collection[str] | None = None) -> Outcome:
@@ -161,14 +161,11 @@ class Runner:
 
     def _read(self, ids: list[str]) -> Chunk:
         chosen = among("object_id", ids)
-        if self._stage.table in MESH_STAGES:
-            objects = f"FROM objects WHERE {chosen}"
-        else:
-            # Names often give the answer away, so the agents see none unless the user asks for it.
-            hint = "hint" if self._settings.uses_hints else "NULL::VARCHAR"
-            objects = f"SELECT object_id, content_hash, {hint} AS hint FROM objects WHERE {chosen}"
-        queries = {name: f"FROM raw.{name} WHERE {chosen}" for name in self._inputs} | {"objects": objects}
-        return {name: self._db.sql(sql).pl() for name, sql in queries.items()}
+        objects = self._db.sql(f"FROM objects WHERE {chosen}").pl()
+        return {
+            "objects": objects if self._stage.table in MESH_STAGES else self._tools.for_agents(objects),
+            **{name: self._db.sql(f"FROM raw.{name} WHERE {chosen}").pl() for name in self._inputs},
+        }
 
 
 def _originals(objects: pl.DataFrame) -> list[str]:

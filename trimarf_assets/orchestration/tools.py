@@ -4,9 +4,10 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+import polars as pl
+
 from trimarf_assets.geometry.workers import MeshWorkers
-from trimarf_assets.lake.replies import open_replies
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.replies import Replies
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.vlm import VLM, Chat, Reply
@@ -16,12 +17,12 @@ from trimarf_assets.sources.fetching import Fetcher
 
 
 class Tools(Encoders):
-    def __init__(self, lake: Lake, settings: Settings, run_id: str, batch: str) -> None:
+    def __init__(self, settings: Settings, replies: Replies) -> None:
         super().__init__(settings)
         self.settings = settings
         self.turn = threading.Lock()
         """Held by the one chunk that is computing. Local models are not safe to share between threads."""
-        self._replies = open_replies(lake, run_id, batch)
+        self._replies = replies
         self._stop = threading.Event()
 
     @cached_property
@@ -39,6 +40,11 @@ class Tools(Encoders):
     @cached_property
     def fetcher(self) -> Fetcher:
         return Fetcher(self.settings)
+
+    def for_agents(self, objects: pl.DataFrame) -> pl.DataFrame:
+        """Names often give the answer away, so the agents see none unless the user asks for it."""
+        hint = pl.col("hint") if self.settings.uses_hints else pl.lit(None, pl.String)
+        return objects.select("object_id", "content_hash", hint=hint)
 
     def stop(self) -> None:
         """Send no more requests. Those in flight are still answered, and cached."""
