@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from trimarf_assets.lake.schemas import STAGES, upstream_of
+from trimarf_assets.lake.schemas import MESH_STAGES, STAGES, upstream_of
 from trimarf_assets.settings import Settings
 
 
@@ -20,6 +20,21 @@ def stage_digests(settings: Settings) -> dict[str, str]:
         inputs = [digests[read] for read in sorted(table.reads) if read in STAGES]
         digests[name] = digest([name, settings.versions.get(name, 1), _shaping(settings, name), inputs])
     return digests
+
+
+def recipe_rows(settings: Settings) -> list[dict[str, Any]]:
+    """What the SQL models need to know of the settings: the table `raw.recipe`."""
+    return [
+        {
+            "stage": name,
+            "step": step,
+            "digest": digest,
+            "hinted": is_hinted(settings, name),
+            "reads_file": STAGES[name] in MESH_STAGES,
+            "threshold": settings.gate.threshold,
+        }
+        for step, (name, digest) in enumerate(stage_digests(settings).items(), start=1)
+    ]
 
 
 def is_hinted(settings: Settings, stage: str) -> bool:

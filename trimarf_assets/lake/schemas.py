@@ -2,6 +2,8 @@
 
 from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.lake.method_tables import METHOD_TABLES
+from trimarf_assets.lake.perception_tables import PERCEPTION_TABLES
+from trimarf_assets.lake.review_tables import RATINGS
 from trimarf_assets.lake.table import BATCH, BOOL, FLOAT, INT, OBJECT_ID, TEXT, TEXTS, TIME, Column, Table
 
 FORMAT_VERSION = 1
@@ -121,6 +123,9 @@ MESH_STAGES = (RENDERS, POINT_CLOUDS)
 STAGES = {table.name: table for table in (*MESH_STAGES, *METHOD_TABLES)}
 """The partitioned assets, each after those that it reads."""
 
+OPTIONAL = {RATINGS.name: RATINGS, **PERCEPTION_TABLES}
+"""Made when first written. Until then they read as empty."""
+
 TABLES = {
     table.name: table
     for table in (
@@ -132,6 +137,7 @@ TABLES = {
         REMOVALS,
         EVALUATIONS,
         SETTINGS,
+        *OPTIONAL.values(),
     )
 }
 

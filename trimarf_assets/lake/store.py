@@ -1,5 +1,7 @@
 """Reading and writing a lake's Delta tables."""
 
+import hashlib
+import json
 import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
@@ -14,14 +16,15 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.place import Place
-from trimarf_assets.lake.recipe import digest
-from trimarf_assets.lake.schemas import FORMAT_VERSION, SETTINGS, STAGES, TABLES
+from trimarf_assets.lake.recipe import digest, recipe_rows
+from trimarf_assets.lake.schemas import FORMAT_VERSION, OPTIONAL, SETTINGS, STAGES, TABLES
 from trimarf_assets.lake.table import BYTES, Table
 from trimarf_assets.machine import cache_folder
 from trimarf_assets.settings import Settings
 
 # Beside its tables, a lake keeps these.
-FOLDERS = ("dagster", "replies", "variants", "reports", "progress")
+FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "weights")
+RECIPES = "_recipes"
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)
@@ -85,10 +88,20 @@ class Lake:
         """The table as it is now, or as it was."""
         return DeltaTable((self.place / name).uri, version, self.place.delta_options())
 
+    def has(self, name: str) -> bool:
+        """False for an optional table that nothing has been written to."""
+        return name not in OPTIONAL or _has_commits(self.place / name)
+
+    def writable(self, table: Table) -> DeltaTable:
+        """The table as it is now. An optional one is made if need be."""
+        if not self.has(table.name):
+            self._create(table)
+        return self.delta(table.name)
+
     def files(self, name: str, batches: Collection[str] | None = None) -> list[str]:
         """The table's live Parquet files, in all partitions or some."""
         only = among("batch", batches) if batches is not None and TABLES[name].partitioned else None
-        return live_files(self.delta(name), only)
+        return live_files(self.delta(name), only) if self.has(name) else []
 
     def settings(self) -> Settings:
         settings = self.settings_if_any()
@@ -122,7 +135,11 @@ class Lake:
         if self.settings_if_any() is None:
             self.claim_folder()
             for table in TABLES.values():
-                self._create(table)
+                if table.name not in OPTIONAL:
+                    self._create(table)
+        # For a DuckDB shell, which can't work them out. Delta leaves alone a folder that starts with `_`.
+        name = hashlib.md5(settings.model_dump_json().encode(), usedforsecurity=False).hexdigest()
+        (self.place / SETTINGS.name / RECIPES / name).write(json.dumps(recipe_rows(settings)).encode())
         self._append_settings(settings)
 
     @on_conflict
@@ -186,14 +203,14 @@ class Lake:
 
     def append(self, table: Table, rows: pa.Table) -> None:
         write_deltalake(
-            self.delta(table.name), rows.cast(table.schema), mode="append", commit_properties=_COMMIT
+            self.writable(table), rows.cast(table.schema), mode="append", commit_properties=_COMMIT
         )
 
     @on_conflict
     def replace_objects(self, table: Table, batch: str, rows: pa.Table) -> None:
         """Commit whole objects of one partition, in place of any rows that they had."""
         objects = among("object_id", set(rows["object_id"].to_pylist()))
-        self.overwrite(table, rows, f"batch = {literal(batch)} AND {objects}", self.delta(table.name))
+        self.overwrite(table, rows, f"batch = {literal(batch)} AND {objects}", self.writable(table))
 
     @on_conflict
     def delete(self, table: Table, where: str) -> None:
@@ -219,7 +236,11 @@ def layout(table: Table) -> WriterProperties:
 
 
 def _is_lake(place: Place) -> bool:
-    return any(name.endswith(".json") for name in (place / SETTINGS.name / "_delta_log").names())
+    return _has_commits(place / SETTINGS.name)
+
+
+def _has_commits(table: Place) -> bool:
+    return any(name.endswith(".json") for name in (table / "_delta_log").names())
 
 
 def _is_table_or_empty(place: Place) -> bool:

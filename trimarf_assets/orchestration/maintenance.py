@@ -18,6 +18,8 @@ def maintain(lake: Lake) -> dict[str, int]:
     counts = progress.partitions(lake)
     merged = deleted = 0
     for name, table in TABLES.items():
+        if not lake.has(name):
+            continue
         # Partitions that are still being written are left alone, so that no run has to redo a commit.
         settled = [batch for batch, count in counts.items() if name not in count.pending]
         groups = [settled[n : n + _PARTITIONS_A_COMMIT] for n in range(0, len(settled), _PARTITIONS_A_COMMIT)]

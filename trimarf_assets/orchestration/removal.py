@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
+from trimarf_assets.lake.perception_tables import DESCRIPTIONS
 from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, REMOVALS, STAGES, TABLES
 from trimarf_assets.lake.store import Lake, among
@@ -66,16 +67,18 @@ class Removal:
 
 def _erase(lake: Lake, object_ids: Collection[str]) -> None:
     shutil.rmtree(lake.path / "reports", ignore_errors=True)
+    shutil.rmtree(lake.path / "derived", ignore_errors=True)
     (lake.place / "progress").delete()
     tables = [t for t in TABLES.values() if "object_id" in t.schema.names and t not in (REMOVALS, OBJECTS)]
     # The catalog goes last, so that the same command still finds the object after an interruption.
-    for table in (*tables, OBJECTS):
+    for table in (*(table for table in tables if lake.has(table.name)), OBJECTS):
         where = among("object_id", object_ids)
         lake.delete(table, f"{where} OR {among('original_id', object_ids)}" if table is DUPLICATES else where)
         for hours, uncommitted_too in ((0, False), (UNCOMMITTED_HOURS, True)):
             lake.delta(table.name).vacuum(
                 hours, dry_run=False, enforce_retention_duration=False, full=uncommitted_too
             )
+    shutil.rmtree(lake.path / "derived", ignore_errors=True)  # a reader may have filled it again meanwhile
 
 
 def _forget_previews(
@@ -86,7 +89,7 @@ def _forget_previews(
 ) -> None:
     """Dagster's history holds thumbnails and captions. Only whole runs can be deleted from it."""
     runs = set()
-    for name in (*STAGES, "captions"):
+    for name in (*STAGES, "captions", DESCRIPTIONS.name):
         key, cursor, shown = deployment.key(name), None, set()
         only = dg.AssetRecordsFilter(
             key, asset_partitions=sorted(batches) or None if name in STAGES else None

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from trimarf_assets.settings.geometry import Cloud, Limits, Mesh, Views
 from trimarf_assets.settings.method import Method
+from trimarf_assets.settings.perception import Perception
 from trimarf_assets.settings.section import Section
 
 
@@ -38,5 +39,6 @@ class Settings(Method):
     duplicates: Duplicates = Duplicates()
     downloads: Downloads = Downloads()
     backfill: Backfill = Backfill()
+    perception: Perception = Field(default_factory=Perception)
     versions: dict[str, int] = Field(default_factory=dict)
     """Each stage's version, 1 unless listed. Raise one to redo that stage and what follows it."""

@@ -24,7 +24,7 @@ PROFILES = RESOURCES / "profiles"
 _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "review.critical_categories", "duplicates.", "versions"),
-    *("downloads.", "backfill."),
+    *("downloads.", "backfill.", "gate.calibrated_from", "perception."),
 )
 # What was recorded for one model or endpoint must not be carried over to another.
 _BELONGS_TO = {
@@ -37,6 +37,7 @@ _BELONGS_TO = {
     "cloud_encoder.revision": ("cloud_encoder.model",),
     "cloud_encoder.uni3d.revision": ("cloud_encoder.uni3d.model",),
     "gate.threshold": ("cloud_encoder.",),
+    "gate.calibrated_from": ("gate.threshold", "cloud_encoder."),
 }
 
 
