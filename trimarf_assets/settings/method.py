@@ -104,6 +104,12 @@ class Gate(Section):
     """Without the gate every caption passes."""
     threshold: float | None = Field(default=None, ge=-1, le=1)
     """The least cosine of cloud and caption. It belongs to the encoder: see `trimarf calibrate`."""
+    calibrated_from: float | None = Field(default=None, ge=-1, le=1)
+    """Set by `trimarf calibrate`: the threshold in the fingerprints, so that a new one redoes nothing."""
+
+    def identity(self) -> dict[str, Any]:
+        stamped = self.threshold if self.calibrated_from is None else self.calibrated_from
+        return {"enabled": self.enabled, "threshold": stamped}
 
 
 class Review(Section):
@@ -150,7 +156,7 @@ class Method(Section):
                 "selection": self.selection.model_dump(mode="json", exclude={"priors", "learning_rate"}),
                 "fusion": self.fusion.model_dump(mode="json", exclude=None if merges else {"merge"}),
             },
-            "gated_captions": {"gate": self.gate.model_dump(mode="json")},
+            "gated_captions": {"gate": self.gate.identity()},
             "review_flags": {"review": self.review.model_dump(mode="json")},
         }
         return stages[stage]
