@@ -10,6 +10,7 @@ import dagster as dg
 from trimarf_assets.assets import meshes, method
 from trimarf_assets.assets.duplicates import duplicates_asset
 from trimarf_assets.assets.objects import objects_asset
+from trimarf_assets.assets.perception import perception_assets
 from trimarf_assets.assets.sql_models import sql_model_assets
 from trimarf_assets.lake.schemas import STAGES
 from trimarf_assets.lake.store import Lake
@@ -46,6 +47,7 @@ def definitions_of(
             *assets,
             duplicates_asset(deployment),
             sql_model_assets(deployment),
+            *perception_assets(deployment),
         ],
         jobs=list(own_jobs.values()),
         resources={deployment.resource: LakeResource(location=str(lake))},

@@ -55,7 +55,9 @@ ADAPTERS = Table(
     "adapters",
     "Each finished training of the point-cloud adapter. `trimarf ask` uses the last.",
     (
-        Column("adapter_id", TEXT, "Digest of its data and settings. The weights are weights/ID.safetensors."),
+        Column(
+            "adapter_id", TEXT, "Digest of its data and settings. The weights are weights/ID.safetensors."
+        ),
         Column("vlm", TEXT, "The frozen VLM."),
         Column("vlm_revision", TEXT, "The commit of its weights."),
         Column("data_versions", TEXT, "The Delta version of each table that was read, as JSON."),
@@ -68,7 +70,7 @@ ADAPTERS = Table(
         Column("trained_at", TIME, "When it was finished."),
     ),
     key=("adapter_id",),
-    reads=("instructions", "renders", "point_clouds", "view_embeddings", "cloud_embeddings"),
+    reads=("instructions", "renders", "point_clouds", "cloud_embeddings"),
 )
 
 PERCEPTION_TABLES = {table.name: table for table in (DESCRIPTIONS, INSTRUCTIONS, ADAPTERS)}

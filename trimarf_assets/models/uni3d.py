@@ -57,7 +57,7 @@ class _GroupEncoder(nn.Module):
 
 
 class Uni3dNetwork(nn.Module):
-    def __init__(self, width: int, group_width: int, output_width: int) -> None:
+    def __init__(self, width: int, group_width: int, output_width: int, depth: int | None = None) -> None:
         super().__init__()
         self.encoder = _GroupEncoder(group_width)
         self.encoder2trans = nn.Linear(group_width, width)
@@ -66,36 +66,57 @@ class Uni3dNetwork(nn.Module):
         self.cls_pos = nn.Parameter(torch.zeros(1, 1, width))
         self.pos_embed = nn.Sequential(nn.Linear(3, 128), nn.GELU(), nn.Linear(128, width))
         self.visual = timm.create_model(TRUNKS[width])
+        self.visual.blocks = self.visual.blocks[:depth]
 
     @classmethod
-    def from_weights(cls, weights: Mapping[str, torch.Tensor]) -> "Uni3dNetwork":
+    def from_checkpoint(cls, path: Path) -> "Uni3dNetwork":
+        return cls.from_weights(torch.load(path, map_location="cpu", weights_only=True)["module"])
+
+    @classmethod
+    def from_weights(
+        cls, weights: Mapping[str, torch.Tensor], prefix: str = "point_encoder."
+    ) -> "Uni3dNetwork":
         """The network of whichever size a checkpoint's `module` holds."""
-        own = {key.split("point_encoder.", 1)[1]: w for key, w in weights.items() if "point_encoder." in key}
+        own = {key.split(prefix, 1)[1]: w for key, w in weights.items() if prefix in key}
         width, group_width = own["encoder2trans.weight"].shape
-        network = cls(width, group_width, len(own["trans2embed.weight"]))
+        depth = len({key.split(".")[2] for key in own if key.startswith("visual.blocks.")})
+        network = cls(width, group_width, len(own["trans2embed.weight"]), depth)
         network.load_state_dict(own)
         return network.eval()
 
     def forward(self, xyz: torch.Tensor, rgb: torch.Tensor) -> torch.Tensor:
         """(batch, n, 3) positions and colours from 0 to 1, to (batch, output width)."""
-        centres = farthest_points(xyz, _GROUPS)
-        nearest = torch.cdist(centres, xyz).topk(_NEIGHBOURS, largest=False).indices
+        return self.embedding(self.tokens(xyz, rgb, _GROUPS, _NEIGHBOURS))
+
+    def tokens(self, xyz: torch.Tensor, rgb: torch.Tensor, count: int, neighbours: int) -> torch.Tensor:
+        """(batch, 1 + count, width): one for the whole cloud, then one for each group of neighbours."""
+        centres = farthest_points(xyz, count)
+        nearest = torch.cdist(centres, xyz).topk(neighbours, largest=False).indices
         rows = torch.arange(len(xyz), device=xyz.device)[:, None, None]
         groups = torch.cat([xyz[rows, nearest] - centres[:, :, None], rgb[rows, nearest]], -1)
         tokens = self.encoder(groups.flatten(0, 1).transpose(1, 2)).unflatten(0, centres.shape[:2])
         first = (self.cls_token + self.cls_pos).expand(len(xyz), -1, -1)
         hidden = torch.cat([first, self.encoder2trans(tokens) + self.pos_embed(centres)], 1)
-        trunk = self.visual
-        for block in trunk.get_submodule("blocks").children():
+        for block in self.visual.get_submodule("blocks").children():
             hidden = block(hidden)
-        return self.trans2embed(trunk.get_submodule("fc_norm")(trunk.get_submodule("norm")(hidden[:, 0])))
+        return hidden
+
+    def embedding(self, tokens: torch.Tensor) -> torch.Tensor:
+        trunk = self.visual
+        return self.trans2embed(trunk.get_submodule("fc_norm")(trunk.get_submodule("norm")(tokens[:, 0])))
+
+
+def as_tensors(clouds: Sequence[Points], device: torch.device) -> list[torch.Tensor]:
+    """The positions and the colours of clouds of one size, as the network takes them."""
+    xyz = np.stack([cloud.xyz for cloud in clouds])
+    rgb = np.stack([c.rgb / 255 if c.has_color else np.full(c.rgb.shape, _NO_COLOR) for c in clouds])
+    return [torch.tensor(array, dtype=torch.float32, device=device) for array in (xyz, rgb)]
 
 
 class Uni3dEncoder:
     def __init__(self, checkpoint: Path, text: TextEncoder) -> None:
         self._device, self._text = placement().device, text
-        weights = torch.load(checkpoint, map_location="cpu", weights_only=True)["module"]
-        self._network = Uni3dNetwork.from_weights(weights).to(self._device)
+        self._network = Uni3dNetwork.from_checkpoint(checkpoint).to(self._device)
         widths = self._network.trans2embed.out_features, text.embed_texts(["an object"]).shape[1]
         if widths[0] != widths[1]:
             raise TrimarfError(
@@ -110,6 +131,4 @@ class Uni3dEncoder:
         return embed(clouds, self._encode, at_once=4)
 
     def _encode(self, clouds: Sequence[Points]) -> torch.Tensor:
-        xyz = np.stack([cloud.xyz for cloud in clouds])
-        rgb = np.stack([c.rgb / 255 if c.has_color else np.full(c.rgb.shape, _NO_COLOR) for c in clouds])
-        return self._network(*(torch.tensor(a, dtype=torch.float32, device=self._device) for a in (xyz, rgb)))
+        return self._network(*as_tensors(clouds, self._device))

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import progress, sql_models
+from trimarf_assets.lake.perception_tables import ADAPTERS, DESCRIPTIONS, INSTRUCTIONS
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
 from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
@@ -40,6 +41,8 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
         "catalog": ([OBJECTS.name], "List the sources, and add a partition for each new batch of objects."),
         "caption": (list(STAGES), "Bring every stage of one partition up to date."),
         "publish": (published(), "Find duplicates, and test the SQL models."),
+        "describe": ([DESCRIPTIONS.name], "Optional: a paragraph for each accepted object of one partition."),
+        "train": ([INSTRUCTIONS.name, ADAPTERS.name], "Optional: the adapter that lets `ask` read clouds."),
         "update": (
             [OBJECTS.name, *STAGES, *published()],
             "What the schedule and the sensor launch parts of.",

@@ -33,11 +33,11 @@ class Training(Section):
     """The VLM to adapt, if not `vlm.model`. It runs on this machine, so an endpoint's lake must name one."""
     warmup_steps: int = Field(default=400, ge=0)
     """Steps of the point encoder and its queries alone, before the VLM joins."""
-    steps: int = Field(default=240, ge=1)
+    steps: int = Field(default=450, ge=1)
     """Steps through the VLM."""
-    batch: int = Field(default=4, ge=1)
+    batch: int = Field(default=2, ge=1)
     """Objects or scenes in a step, each with up to four questions."""
-    learning_rate: float = Field(default=2e-4, gt=0)
+    learning_rate: float = Field(default=3e-4, gt=0)
     """The peak, for LoRA, the queries and the projector."""
     rank: int = Field(default=32, ge=1)
     """LoRA's."""

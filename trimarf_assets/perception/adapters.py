@@ -1,0 +1,95 @@
+"""Which adapter a lake has, which it should have, and where their weights lie. Imports no torch."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trimarf_assets.agents.batch import Row
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.perception_tables import ADAPTERS
+from trimarf_assets.lake.place import Place
+from trimarf_assets.lake.recipe import digest, stage_digests
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.runner import Progress
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.perception import Training
+from trimarf_assets.settings.vlm import Vlm
+
+if TYPE_CHECKING:
+    from trimarf_assets.perception.model import PointVlm
+
+
+def has_extra() -> bool:
+    return bool(find_spec("peft") and find_spec("accelerate"))
+
+
+def check_trainable(settings: Settings) -> None:
+    if not has_extra():
+        raise TrimarfError("Training needs the `perception` extra: uv sync --extra perception")
+    if settings.vlm.base_url and settings.perception.training.model is None:
+        raise TrimarfError(
+            "An endpoint can't be trained. Name a VLM for this machine, such as "
+            f"--set perception.training.model={Vlm().model}"
+        )
+
+
+def base_vlm(settings: Settings) -> Vlm:
+    """The VLM that training adapts."""
+    from trimarf_assets.models.revisions import revision_of
+
+    if (model := settings.perception.training.model) is not None:
+        return Vlm(model=model, revision=revision_of(Vlm(model=model)))
+    return settings.vlm
+
+
+def latest(lake: Lake) -> Row | None:
+    """The row of the adapter that was finished last."""
+    rows = lake.read_small(lake.delta(ADAPTERS.name)) if lake.has(ADAPTERS.name) else []
+    return max(rows, key=lambda row: row["trained_at"], default=None)
+
+
+def weights(lake: Lake, adapter_id: str) -> Place:
+    return lake.place / "weights" / f"{adapter_id}.safetensors"
+
+
+def checkpoint(lake: Lake, adapter_id: str) -> Place:
+    return weights(lake, f"{adapter_id}.checkpoint")
+
+
+def features(lake: Lake, vlm: Vlm) -> Path:
+    """A folder for what the VLM's vision tower makes of the lake's pictures."""
+    return lake.path / "derived" / "features" / digest(vlm.identity())
+
+
+def load(lake: Lake, row: Row) -> "PointVlm":
+    from trimarf_assets.models.revisions import fetch
+    from trimarf_assets.perception.model import PointVlm
+
+    place = weights(lake, row["adapter_id"])
+    if (stored := place.read()) is None:
+        raise TrimarfError(
+            f"The adapter's weights are gone from {place.uri}. `trimarf train` makes them again."
+        )
+    vlm = Vlm(model=row["vlm"], revision=row["vlm_revision"])
+    rank = Training.model_validate_json(row["settings"]).rank
+    return PointVlm.load(fetch(vlm), stored, rank, features(lake, vlm))
+
+
+def update_adapter(lake: Lake, progress: Progress) -> Row:
+    """Train, unless the lake's adapter is already that of its training examples and settings."""
+    check_trainable(settings := lake.settings())
+    vlm = base_vlm(settings)
+    sql = "FROM instructions JOIN (SELECT object_id, content_hash FROM objects) USING (object_id)"
+    examples = query.rows(query.connect(lake), f"{sql} WHERE split = 'train' ORDER BY example_id")
+    if not examples:
+        raise TrimarfError("`instructions` has no examples to train on. They come from accepted captions.")
+    recipes = stage_digests(settings)
+    inputs = [recipes[name] for name in ADAPTERS.reads if name in recipes]
+    adapter_id = digest([examples, inputs, vlm.identity(), settings.perception.training.model_dump()])
+    kept, last = weights(lake, adapter_id), latest(lake)
+    if not (last and last["adapter_id"] == adapter_id and kept.name in kept.parent.names()):
+        from trimarf_assets.perception.training import train
+
+        train(lake, settings, adapter_id, progress)
+    return latest(lake) or {}

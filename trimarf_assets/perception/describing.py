@@ -1,0 +1,127 @@
+"""Cap3descript: descriptions of eight views and of the point cloud, merged into a paragraph."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import polars as pl
+
+from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
+from trimarf_assets.agents.claims import checked_descriptions
+from trimarf_assets.agents.dialogue import Interview, fill, hold
+from trimarf_assets.agents.phrases import LOOK_WORDS, join, split
+from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
+from trimarf_assets.errors import BadObject
+from trimarf_assets.lake.perception_tables import DESCRIPTIONS
+from trimarf_assets.models.projection import project
+from trimarf_assets.models.vlm import Chat, Reply
+from trimarf_assets.perception.scenes import encoded
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.method import Turn
+
+_CLOUD = "point_cloud"
+_SUPPORT = 0.2
+"""A part is believed when two of the nine descriptions name it. Many show from few sides."""
+_BORNE_OUT = 0.8
+"""The share of a merged sentence's words that must come from the caption or the checked descriptions."""
+
+
+def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFrame:
+    """`batch` holds `captions`, the views to describe as `renders`, and the cloud with its embedding."""
+    wanted = settings.perception.descriptions
+    interviews = {subject: _interviews(subject) for subject in subjects(batch)}
+    turn = Turn(
+        prompt=wanted.view_prompt, opening="{a_colored_name} with", max_tokens=(wanted.max_tokens + 1) // 2
+    )
+    hold([each for own in interviews.values() for each in own], [turn], 1, 0, models.vlm)
+    notes = {
+        subject: own for subject in interviews if (own := _notes(subject, interviews[subject], settings))
+    }
+    chats = [_merge_chat(subject, own, settings) for subject, own in notes.items()]
+    replies = dict(zip(notes, models.vlm.reply(chats), strict=True))
+
+    def rows(subject: Subject) -> list[Row]:
+        if (failed := subject.rows("renders")[0])["error"]:
+            raise BadObject(failed["error_kind"], failed["error"])
+        if subject not in notes:
+            raise BadObject("declined", "The VLM described none of the views that it was shown.")
+        caption = subject.rows("captions")[0]["caption"]
+        paragraph, dropped = _paragraph(caption, notes[subject], replies[subject])
+        answered = [each for each in interviews[subject] if each.dialogues]
+        row = {
+            "caption": caption,
+            "description": paragraph,
+            "views": [each.view for each in answered],
+            "view_texts": [each.dialogues[0][0].text for each in answered],
+            "dropped": dropped,
+            "passed": True,
+            **asdict(sum((each.usage for each in interviews[subject]), replies[subject].usage)),
+        }
+        if settings.gate.enabled and (threshold := settings.gate.threshold) is not None:
+            cloud = subject.rows("cloud_embeddings")[0]["embedding"]
+            similarity = float(models.cloud.embed_texts([paragraph])[0] @ cloud)
+            row |= {"similarity": similarity, "threshold": threshold, "passed": similarity >= threshold}
+        return [row]
+
+    return tabulate(DESCRIPTIONS, interviews, rows)
+
+
+def _interviews(subject: Subject) -> list[Interview]:
+    renders = [row for row in subject.rows("renders") if not (row["error"] or row["blank"])]
+    images = {row["view"]: row["image"] for row in renders}
+    if images:
+        images[_CLOUD] = encoded(project(subject.points())[0])
+    name = subject.rows("captions")[0]["name"]
+    return [Interview(subject, view, image, "paragraph", name) for view, image in images.items()]
+
+
+def _notes(subject: Subject, interviews: Sequence[Interview], settings: Settings) -> list[str]:
+    """The descriptions, checked against the cloud and each other as a caption's candidates are."""
+    candidates = [
+        {"kind": "description", "name": each.name, "text": answer.text, "cut_off": answer.cut_off}
+        for each in interviews
+        for (answer,) in each.dialogues
+    ]
+    if not candidates:
+        return []
+    tables = {name: subject.rows(name) for name in ("renders", "point_clouds")}
+    identity = {"object_id": subject.object_id, "content_hash": subject.content_hash}
+    scoring = settings.scoring.model_copy(update={"min_support": _SUPPORT})
+    checked = checked_descriptions(Subject(identity, tables | {"candidate_captions": candidates}), scoring)
+    return list(dict.fromkeys(text for _, text, _ in checked))
+
+
+def _merge_chat(subject: Subject, notes: Sequence[str], settings: Settings) -> Chat:
+    wanted, accepted = settings.perception.descriptions, subject.rows("captions")[0]
+    fields = {key: accepted[key] for key in ("name", "caption")}
+    prompt = fill(wanted.merge_prompt, fields | {"descriptions": "\n".join(f"- {note}" for note in notes)})
+    return Chat(
+        (),
+        (prompt,),
+        subject.seed("paragraph"),
+        max_tokens=wanted.max_tokens,
+        opening=f"{accepted['caption']} It",
+    )
+
+
+def _paragraph(caption: str, notes: Sequence[str], merged: Reply) -> tuple[str, list[str]]:
+    """The caption word for word, the merged sentences that stand, and the parts that those left out."""
+    evidence = " ".join([caption, *notes])
+    known, looks = content_words(evidence), _looks(evidence)
+
+    def stands(sentence: str) -> bool:
+        said = content_words(sentence)
+        return _looks(sentence) <= looks and len(said & known) >= _BORNE_OUT * len(said)
+
+    written = [s for sample in merged.samples for s in about_the_object(sample.text, sample.cut_off)]
+    opening = without_repeats(sentences(caption))
+    kept = [caption, *without_repeats([*opening, *filter(stands, written)])[len(opening) :]]
+    said = content_words(" ".join(kept))
+    parts = [part for note in notes for sentence in sentences(note) for part in split(sentence)[1]]
+    by_noun = {part.noun: part for part in sorted(parts, key=lambda part: len(part.phrase))}
+    if left_out := [part for noun, part in by_noun.items() if noun and noun not in said]:
+        kept.append(join("It", left_out))
+    return " ".join(kept), [sentence for sentence in written if not stands(sentence)]
+
+
+def _looks(text: str) -> set[str]:
+    return {LOOK_WORDS[word] for word in words(text.replace("-", " ")) if word in LOOK_WORDS}
