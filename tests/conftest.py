@@ -8,6 +8,7 @@ from tests import lakes
 os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true", HF_HUB_DISABLE_TELEMETRY="1"
 )
+os.environ.update(HF_DATASETS_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.pop("TRIMARF_LAKE", None)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and starve the other workers

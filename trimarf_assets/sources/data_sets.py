@@ -25,7 +25,7 @@ def data_set(db: Connection, spec: Spec, web: Web) -> str:
     rows = {"objaverse-xl": _xl, "objaverse": _v1, "abo": _abo}[spec.kind](db, chosen, web)
     for key, values in (("type", [name.lstrip(".") for name in chosen.type]), ("license", chosen.license)):
         if values:
-            _check_known(db, rows, key, values)
+            check_known(db, rows, key, values)
             rows = f"FROM ({rows}) WHERE {among(f'lower({key})', values)}"
     if chosen.ids:
         ids = _registered(db, pa.table({"id": _read_ids(chosen.ids)}))
@@ -101,14 +101,17 @@ def _abo(db: Connection, chosen: Selection, web: Web) -> str:
     """
 
 
-def _check_known(db: Connection, rows: str, key: str, values: Collection[str]) -> None:
+def check_known(db: Connection, rows: str, key: str, values: Collection[str]) -> None:
+    """Refuses a value, in lower case, that the column `key` nowhere holds."""
     known = [
         value
         for (value,) in db.execute(f"SELECT DISTINCT {key} FROM ({rows}) ORDER BY 1").fetchall()
         if value
     ]
     if unknown := set(values) - {value.lower() for value in known}:
-        raise TrimarfError(f"No object has the {key} {min(unknown)!r}. They have: {'; '.join(known)}.")
+        raise TrimarfError(
+            f"No object has the {key} {min(unknown)!r}. They have: {'; '.join(known) or 'none'}."
+        )
 
 
 def _read_ids(path: Path) -> list[str]:

@@ -1,0 +1,43 @@
+from datetime import UTC, datetime
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from tests.lakes import trimarf
+from trimarf_assets.lake import query
+from trimarf_assets.lake.schemas import OBJECTS, REVIEW_DECISIONS
+from trimarf_assets.lake.store import Lake
+
+
+class Shelf:
+    """A lake of `ball`, `boîte rouge`, `can` and `broken`, edited in place of running it again."""
+
+    def __init__(self, path):
+        self.path, self._lake = path, Lake(path)
+        self._objects = query.connect(self._lake).sql("FROM objects").pl()
+        self.ids = dict(self._objects.select("source_id", "object_id").iter_rows())
+
+    def describe(self, name, **columns):
+        is_it = pl.col("object_id") == self.ids[name]
+        changes = {key: pl.when(is_it).then(pl.lit(value)).otherwise(key) for key, value in columns.items()}
+        self._objects = self._objects.with_columns(**changes)
+        self._lake.overwrite(OBJECTS, self._objects.to_arrow(), None, self._lake.delta(OBJECTS.name))
+
+    def decide(self, name, decision, caption=None):
+        row = self._objects.filter(object_id=self.ids[name]).row(0, named=True)
+        row |= {
+            "decision_id": name,
+            "decision": decision,
+            "caption": caption,
+            "decided_at": datetime.now(UTC),
+        }
+        self._lake.append(REVIEW_DECISIONS, pa.Table.from_pylist([row], REVIEW_DECISIONS.schema))
+
+    def export(self, out, *options):
+        return trimarf("export", out, "--lake", self.path, *options)
+
+
+@pytest.fixture
+def shelf(lake):
+    return Shelf(lake)

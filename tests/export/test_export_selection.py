@@ -1,0 +1,76 @@
+import pandas as pd
+import pytest
+
+from tests.lakes import trimarf
+
+UID = "0123456789abcdef0123456789abcdef"
+
+
+@pytest.fixture
+def exported(shelf, tmp_path):
+    def ids_and_report(*options):
+        report = shelf.export(tmp_path / "out.jsonl", *options).succeeds().out
+        return list(pd.read_json(tmp_path / "out.jsonl", lines=True, dtype=False).id), report
+
+    return ids_and_report
+
+
+def test_only_accepted_captions_go_out_and_every_other_object_is_counted(shelf, exported):
+    trimarf("run", "--lake", shelf.path, "--set", "review.critical_categories=[vase, tree]").succeeds()
+    shelf.decide("ball", "accept")
+    shelf.decide("boîte rouge", "reject")
+    ids, report = exported()
+    assert ids == ["ball"]
+    assert (
+        "Left out 3: 1 waiting for review, 1 rejected by a reviewer, 1 failed. --all would add 2." in report
+    )
+    assert exported("--all")[0] == ["ball", "boîte rouge", "can"]
+
+
+def test_gone_and_changed_files_stay_out(shelf, exported):
+    shelf.describe("ball", missing=True)
+    shelf.describe("can", content_hash="changed")
+    ids, report = exported()
+    assert ids == ["boîte rouge"] and "1 missing from their source, 1 failed, 1 pending." in report
+    assert exported("--all")[0] == ["ball", "boîte rouge"]
+
+
+def test_filters_by_licence_and_by_sql(shelf, exported):
+    shelf.describe("ball", license="CC BY")
+    shelf.describe("can", license="CC BY-NC")
+    ids, report = exported("--license", "cc by")
+    assert ids == ["ball"] and "2 under another licence" in report
+    ids, report = exported("--license=CC BY", "--licence=CC BY-NC", "--where", "name = 'vase' -- it's a can")
+    assert ids == ["can"] and "1 under another licence, 1 not matching --where" in report
+    assert exported("--where", "object_id IN (SELECT object_id FROM renders WHERE faces = 12)")[0] == [
+        "boîte rouge"
+    ]
+
+
+def test_ids_are_cap3ds_and_a_shared_one_stays_with_the_earliest_object(shelf, exported):
+    shelf.describe("ball", source_id=f"https://sketchfab.com/3d-models/{UID}")
+    shelf.describe("boîte rouge", source_id="https://github.com/a/b/blob/c/box.glb", sha256="f" * 64)
+    shelf.describe("can", source_id=UID, source="another")
+    later = f"{UID}-{shelf.ids['can'][:8]}"
+    assert exported()[0] == [UID, "f" * 64, later]
+    assert exported("--where", "source = 'another'")[0] == [later]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "saying"),
+    [
+        (["a.jsonl", "--where", "nme = 'x'"], "--where: Binder Error"),
+        (["a.jsonl", "--where", "name ="], "--where: Parser Error"),
+        (["a.jsonl", "--where", "false"], "nothing to export. Left out 4: 1 failed, 3 not matching"),
+        (["a.jsonl", "--license", "MIT"], "No object has the license 'mit'"),
+        (["a.csv", "--views"], "only ids and captions"),
+        (["a.txt"], "Give --format"),
+        (["s3://bucket/a.csv"], "on this machine"),
+        ([".", "--format", "huggingface"], "name a new one"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(shelf, tmp_path, monkeypatch, arguments, saying):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    assert len(shelf.export(*arguments).fails(saying).err.splitlines()) == 1
+    assert not list((tmp_path / "here").iterdir())

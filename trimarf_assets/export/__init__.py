@@ -1,0 +1,1 @@
+"""Captions, views and clouds in the formats that training code reads."""

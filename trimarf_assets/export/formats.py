@@ -1,0 +1,103 @@
+"""The export formats: which files each consists of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.export import writers
+from trimarf_assets.export.destination import IsExport
+from trimarf_assets.export.writers import Batches
+from trimarf_assets.settings import Settings
+from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.text import as_markdown
+
+SHARD_BYTES = 500 * 10**6
+TAR_SAMPLES = 10_000
+SUFFIXES = {".csv": "cap3d", ".parquet": "parquet", ".jsonl": "jsonl", ".tar": "webdataset"}
+
+
+@dataclass(frozen=True)
+class About:
+    """What a folder's data set card states."""
+
+    settings: Settings
+    licenses: Sequence[tuple[str | None, int]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    targets: dict[Path, IsExport | None]
+    """As `destination.staged` takes them."""
+    write: Callable[[Batches, Path, About], None]
+    """Given the rows, and where to write the main target."""
+
+
+def format_of(out: Path) -> str:
+    if out.suffix.lower() not in SUFFIXES:
+        raise TrimarfError(f"Give --format, or a name that ends in one of: {', '.join(SUFFIXES)}.")
+    return SUFFIXES[out.suffix.lower()]
+
+
+def layout(form: str, out: Path) -> Layout:
+    def one_file(is_export: IsExport, write: Callable[[Batches, Path], None]) -> Layout:
+        return Layout({out: is_export}, lambda batches, path, about: write(batches, path))
+
+    match form:
+        case "cap3d":
+            return Layout({_credits(out): writers.is_attribution, out: _is_cap3d}, _cap3d)
+        case "parquet":
+            return one_file(writers.is_parquet, writers.write_parquet)
+        case "jsonl":
+            return one_file(writers.is_jsonl, writers.write_jsonl)
+        case "webdataset" if out.suffix.lower() == ".tar":
+            return one_file(writers.is_tar, writers.write_tar)
+    return Layout({out: None}, {"webdataset": _webdataset, "huggingface": _huggingface}[form])
+
+
+def _credits(cap3d: Path) -> Path:
+    return cap3d.with_name(f"{cap3d.name.removesuffix('.csv')}.attribution.csv")
+
+
+def _is_cap3d(path: Path) -> bool:
+    return _credits(path).is_file() and writers.is_attribution(_credits(path))
+
+
+def _cap3d(batches: Batches, path: Path, about: About) -> None:
+    writers.write_cap3d(writers.attributed(batches, _credits(path)), path)
+
+
+def _webdataset(batches: Batches, folder: Path, about: About) -> None:
+    batches = _begin_folder(batches, folder, about, "*.tar")
+    for number, shard in enumerate(writers.split(batches, SHARD_BYTES, TAR_SAMPLES)):
+        writers.write_tar(shard, folder / f"shard-{number:06d}.tar")
+
+
+def _huggingface(batches: Batches, folder: Path, about: About) -> None:
+    batches = _begin_folder(map(writers.with_pictures, batches), folder, about, "data/train-*.parquet")
+    (folder / "data").mkdir()
+    for number, shard in enumerate(writers.split(batches, SHARD_BYTES)):
+        writers.write_parquet(shard, folder / "data" / f"train-{number:05d}.parquet")
+
+
+def _begin_folder(batches: Batches, folder: Path, about: About, data_files: str) -> Batches:
+    """Writes the card. The rows that it returns write the attribution as they pass."""
+    folder.mkdir()
+    files = [{"split": "train", "path": data_files}]
+    head = {"language": ["en"], "tags": ["3d"], "configs": [{"config_name": "default", "data_files": files}]}
+    card = (RESOURCES / "templates" / "dataset_card.md").read_text(encoding="utf-8")
+    text = card.format(
+        head=yaml.safe_dump(head, sort_keys=False),
+        captions=sum(objects for _, objects in about.licenses),
+        model=as_markdown(_model_name(about.settings.vlm.model)),
+        licenses="\n".join(f"| {as_markdown(name or 'Not stated')} | {n:,} |" for name, n in about.licenses),
+    )
+    (folder / "README.md").write_text(text, encoding="utf-8")
+    return writers.attributed(batches, folder / "attribution.csv")
+
+
+def _model_name(model: str) -> str:
+    """Without the folders above a local one."""
+    return Path(model).name if Path(model).is_absolute() else model
