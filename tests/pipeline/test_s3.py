@@ -1,11 +1,15 @@
+import hashlib
 import os
 import shutil
 
+import polars as pl
 import pytest
 
 from tests.endpoint_server import Server, like_vllm
 from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf
 from tests.s3_server import S3Server
+from trimarf_assets.errors import BadObject
+from trimarf_assets.sources.remotes import S3Prefix
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's `weed` on PATH")
 
@@ -39,6 +43,12 @@ def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, mo
         trimarf(*again, "--set=versions.candidate_captions=2").succeeds()
         trimarf(*again, "--set=dialogue.temperature=0.1").fails("budget is spent")
         assert len(server.seen) == paid
+    trimarf("export", tmp_path / "out.parquet", "--lake", lake, "--all", "--views", "--clouds").succeeds()
+    exported = pl.read_parquet(tmp_path / "out.parquet").sort("id")
+    assert exported.select("id", pl.col("images", "cloud").list.len()).rows() == [
+        ("a", 4, 512),
+        ("é b", 4, 512),
+    ]
     [object_id] = trimarf("remove", "a", "--lake", lake, "--yes").succeeds().out.split()
     assert not [item for item in s3.list_objects_v2(Bucket="test")["Contents"] if object_id in item["Key"]]
     assert "1 object" in trimarf("status", "--lake", lake).succeeds().out
@@ -56,6 +66,16 @@ def test_a_prefix_is_watched_by_its_listing_alone(s3, models, tmp_path):
     assert catalog(tmp_path / "lake") == 2
     assert sql(tmp_path / "lake", "SELECT source_id FROM objects WHERE missing") == [("c",)]
     assert not (tmp_path / "cache" / "objects").exists()
+
+
+def test_a_download_is_checked_for_size_and_digest(s3, tmp_path):
+    s3.put_object(Bucket="test", Key="checked/a.glb", Body=b"four")
+    prefix, right = S3Prefix("test", "checked/"), hashlib.sha256(b"four").hexdigest()
+    for sha256, most_bytes, saying in ((right, 3, "limits.file_mb"), ("0" * 64, 4, "sha256")):
+        with pytest.raises(BadObject, match=saying):
+            prefix.download("a.glb", tmp_path / "a.glb", sha256, most_bytes)
+    prefix.download("a.glb", tmp_path / "a.glb", right, 4)
+    assert (tmp_path / "a.glb").read_bytes() == b"four"
 
 
 def test_a_missing_bucket_gets_one_line(s3, models, tmp_path):

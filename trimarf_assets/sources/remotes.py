@@ -5,6 +5,7 @@ import os
 import posixpath
 import subprocess
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ from urllib.parse import quote, urljoin
 
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.storage import Listing, listings
-from trimarf_assets.sources.web import CORRUPT, DEAD_LINK, Unreachable, Web
+from trimarf_assets.sources.web import DEAD_LINK, Unreachable, Web, save
 
 _LFS_POINTER = b"version https://git-lfs"
 _GIT_SECONDS = 600
@@ -125,19 +126,12 @@ class S3Prefix:
         to.parent.mkdir(parents=True, exist_ok=True)
         try:
             found = s3_client().get_object(Bucket=self.bucket, Key=self.prefix + path)
-            if found["ContentLength"] > most_bytes:
-                raise BadObject("limit", f"The file is over {most_bytes / 2**20:,.0f} MB (limits.file_mb).")
-            digest = hashlib.sha256()
-            with to.open("wb") as file:
-                for block in found["Body"].iter_chunks(1 << 20):
-                    file.write(block)
-                    digest.update(block)
+            with closing(found["Body"]) as body:
+                save(body.iter_chunks(1 << 20), found["ContentLength"], to, sha256, most_bytes)
         except (BotoCoreError, ClientError) as error:
             if getattr(error, "response", None) and error.response["Error"]["Code"] == "NoSuchKey":
                 raise BadObject(DEAD_LINK, "The bucket no longer has this key.") from None
             raise Unreachable(f"s3://{self.bucket}", str(error)) from None
-        if sha256 and digest.hexdigest() != sha256:
-            raise BadObject(CORRUPT, "The download does not have the sha256 that its source gives.")
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._listings:

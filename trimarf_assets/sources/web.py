@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +36,21 @@ def mirrored(url: str) -> str:
     """With TRIMARF_MIRROR set, `https://host/path` is asked for at `MIRROR/host/path`."""
     mirror = os.environ.get("TRIMARF_MIRROR", "").rstrip("/")
     return f"{mirror}/{url.partition('://')[2]}" if mirror and not url.startswith(f"{mirror}/") else url
+
+
+def save(blocks: Iterable[bytes], stated_bytes: int, to: Path, sha256: str | None, most_bytes: float) -> None:
+    """Write a download. Raises BadObject if it is too large, or is not the file that its source describes."""
+    digest, size = hashlib.sha256(), 0
+    with to.open("wb") as file:
+        for block in blocks:
+            size += file.write(block)
+            if max(size, stated_bytes) > most_bytes:
+                raise BadObject(
+                    "limit", f"The download is over {most_bytes / 2**20:,.0f} MB (limits.file_mb)."
+                )
+            digest.update(block)
+    if sha256 and digest.hexdigest() != sha256:
+        raise BadObject(CORRUPT, "The download does not have the sha256 that its source gives.")
 
 
 class Web:
@@ -82,25 +97,21 @@ class Web:
             return False
 
     def _download(self, url: str, to: Path, sha256: str | None, most_bytes: float) -> None:
-        deadline, digest, size = time.monotonic() + self._settings.seconds, hashlib.sha256(), 0
+        seconds = self._settings.seconds
+        deadline = time.monotonic() + seconds
+
+        def in_time(response: httpx.Response) -> Iterator[bytes]:
+            for block in response.iter_bytes():
+                if time.monotonic() > deadline:
+                    raise Unreachable(url, f"a download took over {seconds:g} s (downloads.seconds)")
+                yield block
+
         try:
-            with self._open(url) as response, to.open("wb") as file:
+            with self._open(url) as response:
                 stated = response.headers.get("content-length", "")
-                for block in response.iter_bytes():
-                    size += file.write(block)
-                    if max(size, int(stated) if stated.isdigit() else 0) > most_bytes:
-                        raise BadObject(
-                            "limit", f"The download is over {most_bytes / 2**20:,.0f} MB (limits.file_mb)."
-                        )
-                    if time.monotonic() > deadline:
-                        raise Unreachable(
-                            url, f"a download took over {self._settings.seconds:g} s (downloads.seconds)"
-                        )
-                    digest.update(block)
+                save(in_time(response), int(stated) if stated.isdigit() else 0, to, sha256, most_bytes)
         except httpx.RequestError as error:
             raise Unreachable(url, type(error).__name__) from None
-        if sha256 and digest.hexdigest() != sha256:
-            raise BadObject(CORRUPT, "The download does not have the sha256 that its source gives.")
 
     @contextmanager
     def _open(self, url: str) -> Iterator[httpx.Response]:
