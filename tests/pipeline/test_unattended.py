@@ -3,15 +3,18 @@
 import dagster as dg
 import polars as pl
 
-from tests.endpoint_server import Server
+from tests.endpoint_server import Server, like_vllm
 from tests.lakes import SMALL, catalog, files_of, sql, trimarf, write_model
 from trimarf_assets import build_definitions
+from trimarf_assets.assets import meshes
 from trimarf_assets.lake import progress, query
 from trimarf_assets.lake.schemas import TABLES
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration import maintenance
+from trimarf_assets.orchestration import automation, maintenance
 from trimarf_assets.orchestration.automation import WORK_TAG
+from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.orchestration.instance import lake_instance
+from trimarf_assets.orchestration.runner import Runner
 from trimarf_assets.sources import catalog as placing
 
 
@@ -19,10 +22,9 @@ class Daemon:
     """Evaluates a schedule or a sensor, and queues or runs what it asks for."""
 
     def __init__(self, lake):
-        self.definitions, self.instance = (
-            build_definitions(lake),
-            dg.DagsterInstance.local_temp(str(lake.parent)),
-        )
+        self.definitions = build_definitions(lake)
+        with lake_instance(Lake(lake)) as (self.instance, _):
+            pass  # a closed instance opens its files again when it is used
         self._repository = self.definitions.get_repository_def()
         self._job = self.definitions.resolve_job_def("update")
 
@@ -43,9 +45,10 @@ class Daemon:
         return self.instance.create_run_for_job(self._job, tags=request.tags)
 
     def run(self, request):
-        self._job.execute_in_process(
+        return self._job.execute_in_process(
             request.run_config,
             self.instance,
+            raise_on_error=False,
             tags=request.tags,
             asset_selection=request.asset_selection,
             partition_key=request.partition_key,
@@ -56,8 +59,7 @@ class Daemon:
         while requests := self.tick(name):
             done += requests
             assert len(done) < 10
-            for request in requests.values():
-                self.run(request)
+            assert all(self.run(request).success for request in requests.values())
         return done
 
 
@@ -95,6 +97,32 @@ def test_the_sensor_captions_new_and_overwritten_files_and_the_schedule_then_res
     assert daemon.settle("watch") == ["objects", "m-0001", "duplicates"]
     assert sql(lake, "SELECT name FROM captions ORDER BY source_id") == [("tree",), ("vase",)]
     assert daemon.tick("backfill") == {}
+
+
+def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monkeypatch):
+    monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
+    daemon = Daemon(lake)
+    with Server(lambda request: like_vllm(request, cost=1)) as server:
+        remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.concurrency=1", "vlm.budget=4"]
+        Change(Lake(lake), pairs=[*remote, "naming.views=1", "dialogue.views=1"]).apply()
+        [batch] = daemon.tick("watch").values()
+        assert not daemon.run(batch).success
+        assert daemon.settle("watch") == [batch.partition_key]
+    left = dict(sql(lake, "SELECT stage, count(*) FROM pending GROUP BY ALL"))
+    assert 0 < left["review_flags"] == left["candidate_captions"] < 3
+
+
+def test_a_source_out_of_reach_holds_up_no_object_that_was_already_drawn(tmp_path, models, monkeypatch):
+    monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
+    folder, lake = write_model(tmp_path / "m" / "a.glb").parent, tmp_path / "lake"
+    catalog(lake, folder, settings=SMALL[1::2])
+    for stage in (meshes.renders, meshes.point_clouds):
+        Runner(Lake(lake), stage, "m-0001", "test", lambda *progress: None).run()
+    catalog(lake, write_model(folder / "b.glb", "blue"))
+    folder.rename(tmp_path / "unmounted")
+    daemon = Daemon(lake)
+    assert [daemon.run(daemon.tick("backfill")["m-0001"]).success for _ in range(2)] == [False, True]
+    assert sql(lake, "SELECT source_id FROM captions") == [("a",)]
 
 
 def test_stored_counts_are_never_stale(lake, monkeypatch):

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import Any
 
 import dagster as dg
 
 from trimarf_assets.lake import progress
 from trimarf_assets.lake.replies import open_replies
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
+from trimarf_assets.lake.schemas import DUPLICATES, MESH_STAGES, OBJECTS, STAGES
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.configure import vlm_stages
 from trimarf_assets.orchestration.deployment import Deployment
 from trimarf_assets.orchestration.duplicates import duplicates_are_current
 from trimarf_assets.orchestration.jobs import published
@@ -110,32 +112,40 @@ class Planner:
         ]
 
     def partitions(self, among: Collection[str] | None = None) -> list[dg.RunRequest]:
-        counts = progress.partitions(self._lake)
+        counts = progress.partitions(self._lake, self._settings)
         waiting = [batch for batch in progress.unfinished(counts) if among is None or batch in among]
         if not waiting and not duplicates_are_current(self._lake) and not self._in_flight:
             return [self._request(DUPLICATES.name, published())] if self._may_start(DUPLICATES.name) else []
-        budget, replies = self._settings.vlm.budget, open_replies(self._lake)
-        if (
-            self._settings.vlm.base_url
-            and budget is not None
-            and replies.spent() + replies.dearest() > budget
-        ):
-            # What was paid for is still finished.
-            paid = [
-                b
-                for b in waiting
-                if len(set(counts[b].pending.values())) > 1 and "candidate_captions" in counts[b].done
-            ]
-            self.why_not, waiting = "The budget is spent. Raise vlm.budget to go on.", paid
+        unpaid = vlm_stages(self._settings) if self._budget_is_spent() else []
+        if unpaid:
+            self.why_not = "The budget is spent. Raise vlm.budget to go on."
         room = max(0, self._settings.backfill.in_flight - len(self._in_flight & counts.keys()))
-        chosen = [batch for batch in waiting if self._may_start(batch)][:room]
-        self._instance.add_dynamic_partitions(str(self._deployment.partitions.name), chosen)
-        return [
-            self._request(
-                batch, [stage for stage in STAGES if stage in counts[batch].pending], partition_key=batch
-            )
-            for batch in chosen
-        ]
+        work = ((batch, self._stages(batch, counts[batch], unpaid)) for batch in waiting)
+        chosen = dict(islice(((b, stages) for b, stages in work if stages and self._may_start(b)), room))
+        self._instance.add_dynamic_partitions(str(self._deployment.partitions.name), list(chosen))
+        return [self._request(batch, stages, partition_key=batch) for batch, stages in chosen.items()]
+
+    def _budget_is_spent(self) -> bool:
+        vlm, replies = self._settings.vlm, open_replies(self._lake)
+        return (
+            bool(vlm.base_url) and vlm.budget is not None and replies.spent() + replies.dearest() > vlm.budget
+        )
+
+    def _stages(self, batch: str, count: progress.Partition, unpaid: Collection[str]) -> list[str]:
+        """Dagster skips what follows a failed step, so held-up stages sit out while others have work.
+
+        They are those that can't be paid for and, just after a failure, those that may be waiting for files.
+        """
+
+        def past(held_up: Collection[str]) -> list[str]:
+            stuck = max((count.pending.get(stage, 0) for stage in held_up), default=0)
+            others = [stage for stage in STAGES if stage in count.pending and stage not in held_up]
+            return others if any(count.pending[stage] > stuck for stage in others) else []
+
+        runs = (record.dagster_run for record in self._recent)
+        last = next((run for run in runs if run.tags.get(WORK_TAG) == batch), None)
+        drawn = past([*unpaid, *(table.name for table in MESH_STAGES)]) if last and last.is_failure else []
+        return drawn or past(unpaid)
 
     def _may_start(self, work: str) -> bool:
         """Each failure doubles the pause before the next try, so that stuck work can't take every turn."""

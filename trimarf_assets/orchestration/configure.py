@@ -39,7 +39,7 @@ class Change:
         """How many objects the VLM has already been asked about, and would be asked about again."""
         if not self.keys:
             return 0
-        stage = "bandit_selections" if self.settings.fusion.method == "merge" else "candidate_captions"
+        stage = vlm_stages(self.settings)[-1]
         sql = f"SELECT object_id FROM pending SEMI JOIN {stage} USING (object_id) WHERE stage = '{stage}'"
         now, then = (
             query.connect(self._lake, settings=s).sql(sql).pl() for s in (self.before, self.settings)
@@ -56,6 +56,10 @@ class Change:
         if self.before and self.before.limits != self.settings.limits:
             self._lake.forget_failures("error_kind = 'limit'")
         self._lake.save_settings(self.settings)
+
+
+def vlm_stages(settings: Settings) -> list[str]:
+    return ["candidate_captions", *(["bandit_selections"] if settings.fusion.method == "merge" else [])]
 
 
 def pinned(settings: Settings) -> Settings:
