@@ -23,13 +23,16 @@ COLORS = {"red": (220, 20, 20), "green": (20, 180, 20), "blue": (20, 20, 220), "
 
 def use_fake_models(monkeypatch):
     from tests.fakes import FakeModels
+    from trimarf_assets import api
     from trimarf_assets.models import loading, revisions
-    from trimarf_assets.orchestration import runner, tools
+    from trimarf_assets.orchestration import head_start, runner, tools
 
     models = FakeModels()
     monkeypatch.setattr(revisions, "revision_of", lambda model: f"fake-{model.model}")
     monkeypatch.setattr(revisions, "fetch", lambda model: None)
-    monkeypatch.setattr(runner, "release_mesh_workers", lambda limits: None)  # they take seconds to start
+    for module in (api, runner):
+        monkeypatch.setattr(module, "release_mesh_workers", lambda: None)  # they take seconds to start
+    monkeypatch.setattr(head_start, "libraries", lambda settings: [])
     monkeypatch.setattr(tools, "local_vlm", lambda settings: models.vlm)
     for name in ("image_text", "sentence", "cloud"):
         monkeypatch.setattr(loading.Encoders, name, property(lambda self, name=name: getattr(models, name)))

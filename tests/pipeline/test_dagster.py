@@ -72,6 +72,35 @@ def test_the_configure_job_asks_before_redoing_the_vlm(lake):
         assert Lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
 
 
+def test_the_retry_remove_and_maintenance_jobs(lake):
+    definitions, instance = build_definitions(lake), dg.DagsterInstance.ephemeral()
+    assert launch(definitions, "retry", instance).success
+    assert sql(lake, "SELECT kind FROM failures") == [("html",)]
+    assert launch(
+        definitions, "retry", instance, {"forget_failures": {"config": {"kinds": ["html"]}}}
+    ).success
+    assert sql(lake, "SELECT DISTINCT source_id FROM pending JOIN objects USING (object_id)") == [("broken",)]
+
+    for objects, succeeds in ((["can", "nothing"], False), (["can"], True)):
+        config = {"remove_objects": {"config": {"objects": objects}}}
+        assert launch(definitions, "remove", instance, config).success is succeeds
+        assert sql(lake, "SELECT count(*) FROM captions") == [(3 - succeeds,)]
+
+    before = sql(lake, "FROM captions ORDER BY 1")
+    assert launch(definitions, "maintenance", instance).success
+    assert list((lake / "renders" / "_delta_log").glob("*.checkpoint.parquet"))
+    assert sql(lake, "FROM captions ORDER BY 1") == before
+
+
+def test_dagsters_own_storage_reads_the_history_that_the_command_line_wrote(lake):
+    with dg.DagsterInstance.from_config(str(lake / "dagster")) as instance:
+        runs = instance.get_runs()
+        assert [run.job_name for run in runs] == ["publish", "caption", "catalog"]
+        assert all(instance.all_logs(run.run_id, dg.DagsterEventType.RUN_SUCCESS) for run in runs)
+        event = instance.get_latest_materialization_event(dg.AssetKey("renders"))
+        assert event.asset_materialization.metadata["compute_seconds"].value > 0
+
+
 def test_a_command_line_run_is_in_the_lakes_instance_even_if_it_was_copied_without_one(lake):
     shutil.rmtree(lake / "dagster")
     trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3").succeeds()

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from tests.endpoint_server import Server, error, like_vllm, unreliable
-from tests.lakes import COMMAND, ROOT, files_of, sql, trimarf
+from tests.endpoint_server import Server, choice, completion, error, like_vllm, unreliable
+from tests.lakes import COMMAND, ROOT, SMALL, files_of, sql, trimarf, write_model
+from trimarf_assets.lake.replies import Replies
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.instance import lake_instance
 
@@ -87,3 +88,13 @@ def test_killed_and_resumed_it_repeats_only_what_was_in_flight(lake):
     assert sql(lake, REDONE) == [(3,)]
     with lake_instance(Lake(lake)) as (instance, _):
         assert {run.status.value for run in instance.get_runs()} == {"SUCCESS", "FAILURE"}
+
+
+def test_a_copy_whose_original_was_declined_may_ask_for_itself(tmp_path, models, monkeypatch):
+    for name in ("a.glb", "b.glb"):
+        write_model(tmp_path / "m" / name)
+    monkeypatch.setattr(Replies, "get", lambda *key: None)  # as on S3, where each object has its own
+    with Server(lambda request: completion(choice(""))) as server:
+        run = (*through(server, tmp_path / "lake"), tmp_path / "m", *SMALL, "--until=candidate_captions")
+        trimarf(*run).fails("No object could be captioned")
+    assert sql(tmp_path / "lake", "SELECT kind FROM failures") == [("declined",)] * 2

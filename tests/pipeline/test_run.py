@@ -1,12 +1,17 @@
+import importlib.util
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
 from tests.lakes import ROOT, SMALL, files_of, sql, trimarf, write_model, write_source
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import progress
 from trimarf_assets.lake.schemas import STAGES
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration import head_start
 from trimarf_assets.sources import catalog
 
 NAMES = "SELECT source_id, name, status FROM captions ORDER BY 1"
@@ -132,6 +137,24 @@ def test_objects_keep_their_partition_as_the_source_grows(tmp_path, models, monk
 def test_a_run_in_which_nothing_could_be_read_fails(tmp_path, models):
     (tmp_path / "empty.glb").touch()
     trimarf("run", tmp_path / "empty.glb", "--lake", tmp_path / "lake").fails("No object could be captioned")
+
+
+def test_in_a_large_lake_too_a_run_is_judged_by_its_own_objects(lake, tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "SMALL", 1)
+    (tmp_path / "empty.glb").touch()
+    result = trimarf("run", tmp_path / "empty.glb", "--lake", lake, "--until", "renders")
+    assert "1 object (1 failed)" in result.fails("No object could be captioned").err
+
+
+def test_the_libraries_that_are_imported_ahead_exist_and_are_whole_before_a_model_is_used(lake, monkeypatch):
+    monkeypatch.undo()
+    settings = Lake(lake).settings()
+    assert all(map(importlib.util.find_spec, head_start.libraries(settings)))
+    imported = []
+    monkeypatch.setattr(head_start, "import_quickly", lambda name: time.sleep(0.02) or imported.append(name))
+    head_start.import_ahead(settings)
+    head_start.finish_imports()
+    assert imported == head_start.libraries(settings)
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
             sample = _latest_partitions(lake)
             db = query.connect(lake, sample)
         for name in models:
+            # As a table, each model is planned and computed once, however many others read it.
+            db.execute(f"CREATE TEMP TABLE {name} AS FROM {name}")
             key = deployment.key(name)
             if key in context.selected_asset_keys:
                 yield dg.MaterializeResult(asset_key=key, metadata=_metadata(db, name, sample))

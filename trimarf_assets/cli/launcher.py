@@ -10,8 +10,11 @@ from trimarf_assets import errors
 from trimarf_assets.cli.output import say
 from trimarf_assets.definitions import definitions_of
 from trimarf_assets.lake import progress
+from trimarf_assets.lake.mesh_tables import RENDERS
+from trimarf_assets.lake.method_tables import VIEW_EMBEDDINGS
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.deployment import Deployment
+from trimarf_assets.orchestration.head_start import import_ahead
 from trimarf_assets.orchestration.instance import lake_instance
 from trimarf_assets.orchestration.runner import Progress
 from trimarf_assets.sources.catalog import Difference
@@ -22,7 +25,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 class Launcher:
     def __init__(self, lake: Lake, bars: Progress, surveyed: Difference | None, keeps_history: bool) -> None:
         self._lake, self._keeps_history = lake, keeps_history
-        self._deployment = Deployment(progress=bars, surveyed=surveyed)
+        self._deployment = Deployment(progress=bars, surveyed=surveyed, readings={})
         self._definitions = definitions_of(lake, self._deployment, dg.in_process_executor)
         self._stack = ExitStack()
         self.run_ids: list[str] = []
@@ -30,16 +33,23 @@ class Launcher:
     def catalog(self, sources: Sequence[str], limit: int | None) -> None:
         self._launch("catalog", {"objects": {"config": {"sources": list(sources), "limit": limit}}})
 
-    def caption(self, batch: str, stages: Sequence[str], object_ids: list[str] | None) -> None:
+    def caption(
+        self, batch: str, stages: Sequence[str], object_ids: list[str] | None, job: str = "caption"
+    ) -> None:
         """`object_ids` keeps the run to some of the partition's objects."""
         name = str(self._deployment.partitions.name)
         if not self._instance.has_dynamic_partition(name, batch):  # another instance catalogued it
             self._instance.add_dynamic_partitions(name, list(progress.partitions(self._lake)))
         ops = {stage: {"config": {"object_ids": object_ids}} for stage in stages if object_ids is not None}
-        self._launch("caption", ops, partition_key=batch, asset_selection=[dg.AssetKey(s) for s in stages])
+        if RENDERS.name in stages and VIEW_EMBEDDINGS.name in stages:
+            import_ahead(self._lake.settings())
+        self._launch(job, ops, partition_key=batch, asset_selection=[dg.AssetKey(s) for s in stages])
 
     def publish(self) -> None:
         self._launch("publish", {})
+
+    def train(self, assets: Sequence[str]) -> None:
+        self._launch("train", {}, asset_selection=[dg.AssetKey(name) for name in assets])
 
     def _launch(self, job: str, ops: dict[str, Any], **selection: Any) -> None:
         result = self._definitions.resolve_job_def(job).execute_in_process(

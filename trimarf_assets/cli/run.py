@@ -8,6 +8,7 @@ from trimarf_assets.cli.options import LakeOption, ProfileOption, SetOption, Yes
 from trimarf_assets.cli.output import say
 from trimarf_assets.cli.shard import Shard
 from trimarf_assets.cli.sql import print_query
+from trimarf_assets.cli.train import following_until, materialise
 from trimarf_assets.shipped import RESOURCES
 
 
@@ -48,6 +49,7 @@ def run(
     specs = [parse(source) for source in sources or ()]
     update = Update(opened, stages, Shard.parse(shard) if shard else None)
     change = Change(opened, profile or (), pairs or ())
+    following = following_until(until, change.settings, is_partial=bool(shard or dry_run))
     if shard and not (specs or limit or dry_run):
         opened.settings()  # The catalog is made beforehand, so that not every task lists every source.
         surveyed = None
@@ -64,6 +66,8 @@ def run(
     confirm(change, yes)
     change.apply()
     update.run(surveyed, [str(spec) for spec in specs], limit, retry or ())
+    if following:
+        materialise(opened, following, update.chosen)
 
 
 def demo(

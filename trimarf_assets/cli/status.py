@@ -21,7 +21,8 @@ def status(lake: LakeOption = "lake") -> None:
     from trimarf_assets.lake.store import Lake
 
     opened = Lake(lake)
-    db, vlm, counts = query.connect(opened), opened.settings().vlm, progress.partitions(opened)
+    current = opened.settings()
+    db, vlm, counts = query.connect(opened, None, current), current.vlm, progress.partitions(opened, current)
     pace = progress.pace(counts.values())
     done, pending, failed = Counter[str](), Counter[str](), Counter[str]()
     kinds: dict[str, list] = {}
@@ -51,7 +52,7 @@ def status(lake: LakeOption = "lake") -> None:
 
 
 def outcomes(db: "Connection", counts: dict[str, "Partition"], objects: str = "objects") -> Counter[str]:
-    """What has become of the objects in a relation. In a large lake: of them all, and less finely."""
+    """What has become of the objects in a relation. Over many partitions: of all theirs, less finely."""
     from trimarf_assets.lake.progress import SMALL
 
     if len(counts) <= SMALL:

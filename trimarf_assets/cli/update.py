@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,7 +15,10 @@ from trimarf_assets.cli.progress import Bars
 from trimarf_assets.cli.shard import Shard
 from trimarf_assets.cli.status import outcomes, spending, tally
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
+from trimarf_assets.imports import import_quickly
 from trimarf_assets.lake import progress, query
+from trimarf_assets.lake.mesh_tables import RENDERS
+from trimarf_assets.lake.perception_tables import PERCEPTION_TABLES
 from trimarf_assets.lake.schemas import OBJECTS, STAGES, upstream_of
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.orchestration.configure import Change
@@ -32,10 +35,11 @@ _POSTPONED_IN_A_ROW = 3
 
 
 def stages_until(asset: str | None) -> list[str]:
-    if asset in (None, "captions", "duplicates"):
+    if asset in (None, "captions", "duplicates", *PERCEPTION_TABLES):
         return list(STAGES)
     if asset not in (OBJECTS.name, *STAGES):
-        raise TrimarfError(f"There is no asset named {asset}. Choose from: objects, {', '.join(STAGES)}.")
+        known = ", ".join([OBJECTS.name, *STAGES, *PERCEPTION_TABLES])
+        raise TrimarfError(f"There is no asset named {asset}. Choose from: {known}.")
     return upstream_of(asset)
 
 
@@ -58,7 +62,7 @@ class Update:
         self._stack = ExitStack()
         self._started = time.monotonic()
         self._surveyed: Difference | None = None
-        self._chosen: pa.ChunkedArray | None = None
+        self.chosen: pa.ChunkedArray | None = None
 
     def run(
         self,
@@ -69,9 +73,10 @@ class Update:
     ) -> None:
         """Catalogue what was surveyed, then caption the objects of the sources named, or else all."""
         self._surveyed = surveyed
-        self._chosen = surveyed.survey.found() if surveyed is not None and (sources or limit) else None
+        self.chosen = surveyed.survey.found() if surveyed is not None and (sources or limit) else None
         with self._stack:
             if surveyed:
+                self._start_workers({RENDERS.name} & set(self._stages), surveyed.objects)
                 self._launcher.catalog(sources, limit)
             if surveyed is not None:
                 surveyed.survey.db.close()  # a large listing would hold its memory all through the run
@@ -90,11 +95,8 @@ class Update:
     def _caption(self, counts: dict[str, progress.Partition]) -> Postponed | None:
         own, share = (self._shard or Shard()).of(list(counts))
         batches = sorted(set(progress.unfinished(counts, self._stages)) & set(own))
-        if batches and self._chosen is not None:
-            reached = "SELECT DISTINCT batch FROM objects SEMI JOIN chosen USING (object_id)"
-            batches = sorted(
-                set(batches) & {batch for (batch,) in self._connect().execute(reached).fetchall()}
-            )
+        if batches and self.chosen is not None:
+            batches = sorted(set(batches) & self._reached)
         postponed, in_a_row = None, 0
         for number, batch in enumerate(batches, start=1):
             self._bars.partition(batch, number, len(batches))
@@ -120,10 +122,20 @@ class Update:
             WHERE {among("stage", self._stages)}
         """).fetchall()  # fmt: skip
         if stages:
+            self._start_workers(stages, len(object_ids))
             self._launcher.caption(batch, stages, None if is_whole else object_ids)
 
+    def _start_workers(self, stages: Collection[str], objects: int) -> None:
+        """Before Dagster is loaded, so that they start beside it."""
+        from trimarf_assets.orchestration.tools import start_mesh_workers
+
+        start_mesh_workers(self._lake.settings(), stages, objects)
+
     def _sum_up(self, counts: dict[str, progress.Partition]) -> None:
-        db = self._connect()
+        is_narrowed = self.chosen is not None and len(counts) > progress.SMALL
+        if is_narrowed:
+            counts = {batch: counts[batch] for batch in self._reached & counts.keys()}
+        db = self._connect(list(counts) if is_narrowed else None)
         found = outcomes(db, counts, "chosen")
         if found["failed"] and len(counts) <= progress.SMALL:
             sql = (
@@ -139,7 +151,13 @@ class Update:
             raise TrimarfError("No object could be captioned. `trimarf status` groups the reasons.")
 
     def _connect(self, batches: Sequence[str] | None = None) -> query.Connection:
-        return query.choose(query.connect(self._lake, batches), self._chosen)
+        return query.choose(query.connect(self._lake, batches), self.chosen)
+
+    @cached_property
+    def _reached(self) -> set[str]:
+        """The partitions of the chosen objects."""
+        sql = "SELECT DISTINCT batch FROM objects SEMI JOIN chosen USING (object_id)"
+        return {batch for (batch,) in self._connect().execute(sql).fetchall()}
 
     @property
     def _launched(self) -> bool:
@@ -151,6 +169,7 @@ class Update:
 
     @cached_property
     def _launcher(self) -> "Launcher":
+        import_quickly("trimarf_assets.cli.launcher")
         from trimarf_assets.cli.launcher import Launcher
 
         # The tasks of a job array would all write one SQLite history over a network file system.

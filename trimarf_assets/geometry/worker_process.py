@@ -1,6 +1,5 @@
 """What runs inside a mesh worker. Heavy libraries are imported only once the process is set up."""
 
-import importlib
 import multiprocessing
 import os
 import shutil
@@ -15,6 +14,7 @@ from typing import Any
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.imports import import_quickly
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Views
 
 OUT_OF_MEMORY = 77
@@ -59,7 +59,7 @@ def work(
 
 def _module(stage: str) -> ModuleType:
     try:
-        return importlib.import_module(f"trimarf_assets.geometry.{stage}")
+        return import_quickly(f"trimarf_assets.geometry.{stage}")
     except (ImportError, OSError) as error:
         cause = " ".join(str(error).split())[:160]
         raise TrimarfError(

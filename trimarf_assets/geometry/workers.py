@@ -3,12 +3,11 @@
 The parent imports neither OpenGL nor Open3D: both clash with torch in one process.
 """
 
-import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +19,7 @@ from trimarf_assets.geometry import worker_process
 from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, Views
+from trimarf_assets.spawning import WithoutMain
 
 Rows = list[dict[str, Any]]
 
@@ -44,14 +44,27 @@ class MeshWorkers:
         self._threads = max(cores // self._processes, 1)
         # One pool a stage, because Open3D brings its own OpenGL libraries.
         self._pools: dict[str, ProcessPool] = {}
+        self._sizes: dict[str, int] = {}
+        self._proven: set[str] = set()
         self._scratch: TemporaryDirectory[str] | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def render(self, jobs: Sequence[MeshJob], mesh: Mesh, views: Views) -> list[Rows | BadObject]:
-        return self._run("views", jobs, mesh, views)
+        with self.begin(jobs, mesh, views) as results:
+            return results()
 
     def sample(self, jobs: Sequence[MeshJob], mesh: Mesh, cloud: Cloud) -> list[Rows | BadObject]:
-        return self._run("cloud", jobs, mesh, cloud)
+        with self.begin(jobs, mesh, cloud) as results:
+            return results()
+
+    def start(self, options: Views | Cloud, jobs: int) -> None:
+        """Start the workers that so many jobs can keep busy, without waiting. None may be at work."""
+        stage, size = _stage(options), min(jobs, self._processes)
+        with self._lock:
+            if self._sizes.get(stage, 0) < size:
+                self._stop([stage] if stage in self._pools else [])
+                self._sizes[stage] = size
+                self._schedule(stage, _START_SECONDS, worker_process.describe)
 
     def describe(self, stage: str) -> str:
         """What does the stage's work here. Raises TrimarfError if nothing can."""
@@ -62,17 +75,18 @@ class MeshWorkers:
 
     def close(self) -> None:
         with self._lock:
-            for pool in self._pools.values():
-                pool.stop()
-            while self._pools:
-                self._pools.popitem()[1].join()
+            self._stop(list(self._pools))
             if self._scratch:
                 self._scratch.cleanup()
                 self._scratch = None
 
-    def _run(
-        self, stage: str, jobs: Sequence[MeshJob], mesh: Mesh, options: Views | Cloud
-    ) -> list[Rows | BadObject]:
+    @contextmanager
+    def begin(
+        self, jobs: Sequence[MeshJob], mesh: Mesh, options: Views | Cloud
+    ) -> Iterator[Callable[[], list[Rows | BadObject]]]:
+        """Queue the jobs, and give a function that waits for them. Leaving cancels what is not done."""
+        stage = _stage(options)
+
         def start(job: MeshJob) -> Future[Rows]:
             up = job.up if mesh.up == "auto" else mesh.up
             arguments = (job.file, up, job.seed, options, self._limits)
@@ -88,14 +102,23 @@ class MeshWorkers:
                 self.describe(stage)
                 return BadObject("crash", f"The file crashed its loader (exit code {error.exitcode}).")
 
-        if jobs and stage not in self._pools:
+        if jobs and stage not in self._proven:
             self.describe(stage)
+            self._proven.add(stage)
         futures = [start(job) for job in jobs]
         try:
-            return [finish(job, future) for job, future in zip(jobs, futures, strict=True)]
+            yield lambda: [finish(job, future) for job, future in zip(jobs, futures, strict=True)]
         finally:
             for future in futures:
                 future.cancel()
+
+    def _stop(self, stages: list[str]) -> None:
+        for stage in stages:
+            self._pools[stage].stop()
+        for stage in stages:
+            self._pools.pop(stage).join()
+            del self._sizes[stage]
+            self._proven.discard(stage)
 
     def _outcome(self, future: Future[Rows]) -> Rows | BadObject:
         try:
@@ -114,12 +137,16 @@ class MeshWorkers:
             self._scratch = self._scratch or TemporaryDirectory(prefix="trimarf-", ignore_cleanup_errors=True)
             if stage not in self._pools:
                 self._pools[stage] = ProcessPool(
-                    self._processes,
+                    self._sizes.setdefault(stage, self._processes),
                     initializer=worker_process.start,
                     initargs=[stage, self._limits, self._threads, self._scratch.name],
-                    context=multiprocessing.get_context("spawn"),
+                    context=WithoutMain(),
                 )
             return self._pools[stage].schedule(function, [stage, *args], timeout=seconds)
+
+
+def _stage(options: Views | Cloud) -> str:
+    return "views" if isinstance(options, Views) else "cloud"
 
 
 def check_rendering() -> str:

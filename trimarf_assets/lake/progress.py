@@ -14,6 +14,7 @@ from trimarf_assets.lake import query
 from trimarf_assets.lake.recipe import digest, stage_digests
 from trimarf_assets.lake.schemas import OBJECTS, STAGES
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.settings import Settings
 
 SMALL = 20
 """Partitions. Up to this many are counted afresh, and nothing is written."""
@@ -45,8 +46,9 @@ class Partition:
     """Stage, kind, objects, and one of them with its reason."""
 
 
-def partitions(lake: Lake) -> dict[str, Partition]:
-    recipe = stage_digests(settings := lake.settings())
+def partitions(lake: Lake, settings: Settings | None = None) -> dict[str, Partition]:
+    """`settings` are the lake's own, from a caller that has just read them."""
+    recipe = stage_digests(settings := settings or lake.settings())
     files: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for table in (OBJECTS.name, *STAGES):
         for uri in lake.files(table):

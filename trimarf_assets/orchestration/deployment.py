@@ -10,7 +10,7 @@ import dagster as dg
 
 from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.runner import Progress
+from trimarf_assets.orchestration.runner import Progress, Reading
 from trimarf_assets.sources.catalog import Difference
 
 CPU_QUEUE, MODEL_QUEUE = (
@@ -31,6 +31,8 @@ class Deployment:
     """From the command line: its bars, in place of lines in the log."""
     surveyed: Difference | None = None
     """From the command line: the sources as it has just listed them."""
+    readings: dict[str, Reading] | None = None
+    """From the command line, whose steps follow each other in one process: by run, what the last one left."""
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])

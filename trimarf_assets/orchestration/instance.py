@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+import yaml
 from filelock import FileLock, Timeout
 
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.event_log import OpenEventLog
 from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.text import read_text
 
 _PROCESS_TAG = "trimarf/process"
 # Dagster would pipe standard error through `tail` to keep a copy, and the progress bars need the terminal.
@@ -35,7 +38,8 @@ def lake_instance(lake: Lake) -> Iterator[tuple[dg.DagsterInstance, dict[str, st
     if not (config := home(lake) / "dagster.yaml").exists():
         config.write_bytes((RESOURCES / "deployment" / "dagster.yaml").read_bytes())
     with FileLock(home(lake) / "opening.lock"):  # two processes can't both create its databases
-        instance = dg.DagsterInstance.local_temp(str(home(lake)), _NO_CAPTURE)  # given a folder, it keeps it
+        overrides = _NO_CAPTURE | _event_log(config)
+        instance = dg.DagsterInstance.local_temp(str(home(lake)), overrides)  # given a folder, it keeps it
         _fail_killed_runs(instance, processes)
     process = uuid.uuid4().hex
     try:
@@ -43,6 +47,14 @@ def lake_instance(lake: Lake) -> Iterator[tuple[dg.DagsterInstance, dict[str, st
             yield instance, {_PROCESS_TAG: process}
     finally:
         (processes / process).unlink(missing_ok=True)
+
+
+def _event_log(config: Path) -> dict:
+    """The quicker one, where Dagster's default would lie, unless the user has chosen another storage."""
+    if {"storage", "event_log_storage"} & set(yaml.safe_load(read_text(config)) or ()):
+        return {}
+    named = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
+    return {"event_log_storage": named | {"config": {"base_dir": str(config.parent / "history" / "runs")}}}
 
 
 def _fail_killed_runs(instance: dg.DagsterInstance, processes: Path) -> None:

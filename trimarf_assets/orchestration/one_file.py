@@ -16,8 +16,8 @@ from trimarf_assets.lake.replies import Replies
 from trimarf_assets.lake.schemas import MESH_STAGES, OBJECTS, STAGES, upstream_of
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.lake.table import Table
-from trimarf_assets.orchestration.mesh_rows import mesh_rows
-from trimarf_assets.orchestration.tools import Tools
+from trimarf_assets.orchestration.mesh_rows import MeshRows
+from trimarf_assets.orchestration.tools import Tools, start_mesh_workers
 from trimarf_assets.settings import Settings
 from trimarf_assets.sources.folder import facts, with_ids
 from trimarf_assets.sources.registry import printable
@@ -53,6 +53,7 @@ def rows_of_files(
         _catalog_row(path, settings) | {"object_id": id_} for id_, path in zip(ids, paths, strict=True)
     ]
     keep(OBJECTS.name, pl.DataFrame(catalog, pl.Schema(OBJECTS.schema)))
+    start_mesh_workers(settings, needed, len(paths) - len(faults))
     for table in (table for table in STAGES.values() if table.name in needed):
         if left := [id_ for id_ in ids if id_ not in faults]:
             inputs = {name: _of(tables[name], left) for name in {OBJECTS.name, *table.reads}}
@@ -74,7 +75,7 @@ def _catalog_row(path: Path, settings: Settings) -> dict:
 
 def _compute(table: Table, inputs: Rows, tools: Tools) -> pl.DataFrame:
     if table in MESH_STAGES:
-        return mesh_rows(table, inputs[OBJECTS.name], tools)
+        return MeshRows(table, inputs[OBJECTS.name], tools).rows()
     with tools.turn:
         inputs |= {OBJECTS.name: tools.for_agents(inputs[OBJECTS.name])}
         return getattr(agents, table.name)(inputs, tools.settings, tools)

@@ -1,6 +1,6 @@
 """What Dagster shows for a table: its schema, its counts, its checks and a preview."""
 
-import re
+from functools import lru_cache
 from typing import Any
 
 import dagster as dg
@@ -12,6 +12,7 @@ from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.store import among
 from trimarf_assets.lake.table import Table
 from trimarf_assets.orchestration.stage import Stage
+from trimarf_assets.text import as_markdown
 
 CHECKS = {
     "keys_are_unique": "No row is there twice.",
@@ -25,7 +26,7 @@ _THUMBNAIL = 112
 
 
 def column_schema(table: Table) -> dict[str, dg.TableSchema]:
-    columns = [dg.TableColumn(c.name, query.sql_type(c.type), c.description) for c in table.columns]
+    columns = [dg.TableColumn(c.name, c.type, c.description) for c in table.columns]
     return {"dagster/column_schema": dg.TableSchema(columns)}
 
 
@@ -95,11 +96,12 @@ def preview(db: Connection, table: str, column: str | None) -> dict[str, Any]:
     ).fetchall()
     lines = ["| Views | Object | Caption |", "|---|---|---|"]
     for object_id, source_id, text in rows:
-        pictures = " ".join(f"![view]({thumbnail_url(image, _THUMBNAIL)})" for image in views[object_id])
-        lines.append(f"| {pictures} | {_as_text(source_id)} | {_as_text(text)} |")
+        pictures = " ".join(f"![view]({_thumbnail(image)})" for image in views[object_id])
+        lines.append(f"| {pictures} | {as_markdown(source_id)} | {as_markdown(text)} |")
     return {"preview": dg.MetadataValue.md("\n".join(lines)), PREVIEWED_KEY: " ".join(views)}
 
 
-def _as_text(text: str | None) -> str:
-    """Escape all punctuation, so that a file name or a caption can't become a link, a picture or HTML."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join((text or "").split()))
+@lru_cache(maxsize=2 * _PREVIEWED)
+def _thumbnail(image: bytes) -> str:
+    """Every stage of a partition shows the same objects."""
+    return thumbnail_url(image, _THUMBNAIL)

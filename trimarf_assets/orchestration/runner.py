@@ -3,20 +3,24 @@
 import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
 from trimarf_assets.errors import BudgetSpent, Postponed
-from trimarf_assets.lake import query
+from trimarf_assets.lake import query, views
 from trimarf_assets.lake.replies import SUBJECT, open_replies
 from trimarf_assets.lake.schemas import MESH_STAGES, STAGES
 from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.orchestration.head_start import finish_imports
+from trimarf_assets.orchestration.mesh_rows import MeshRows
 from trimarf_assets.orchestration.stage import Chunk, Stage
-from trimarf_assets.orchestration.tools import Tools, release_mesh_workers
+from trimarf_assets.orchestration.tools import Tools, release_mesh_workers, start_mesh_workers
 from trimarf_assets.orchestration.writer import Writer, removed_objects
+from trimarf_assets.settings import Settings
 from trimarf_assets.sources.cache import evict
 
 CHUNK_SECONDS = 20
@@ -34,23 +38,45 @@ class Outcome:
     """Objects that took their rows from an exact copy."""
     waiting: int
     """Objects that an earlier stage has yet to reach."""
+    seconds: float = 0.0
+    """Spent on the stage's own work: not on finding, reading or committing rows."""
+
+
+class Reading(NamedTuple):
+    """A partition, and the settings by which it is judged."""
+
+    settings: Settings
+    db: query.Connection
+
+    @staticmethod
+    def of(lake: Lake, batch: str) -> "Reading":
+        return Reading(settings := lake.settings(), query.connect(lake, [batch], settings))
 
 
 class Runner:
-    def __init__(self, lake: Lake, stage: Stage, batch: str, run_id: str, progress: Progress) -> None:
+    def __init__(
+        self,
+        lake: Lake,
+        stage: Stage,
+        batch: str,
+        run_id: str,
+        progress: Progress,
+        reading: Reading | None = None,
+    ) -> None:
+        """`reading` spares reading the partition again, where nothing has been written since."""
         self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
         self._progress = progress
-        self._settings = lake.settings()
-        self._db = query.connect(lake, [batch], self._settings)
+        self._settings, self._db = reading or Reading.of(lake, batch)
         self._tools = Tools(self._settings, open_replies(lake, run_id, batch))
         self._inputs = [name for name in stage.table.reads if name in STAGES]
+        self._seconds = 0.0
 
     def run(self, only: Collection[str] | None = None) -> Outcome:
         table = self._stage.table
         pending = self._pending(only)
         ready = pending.filter("ready")
         if table not in MESH_STAGES:
-            release_mesh_workers(self._settings.limits)
+            release_mesh_workers()
         if ready.is_empty():
             return Outcome(0, 0, len(pending))
 
@@ -73,7 +99,7 @@ class Runner:
                         writer.add(rows)
         if table in MESH_STAGES:
             self._tools.fetcher.finish()
-        return Outcome(writer.done - shared, shared, len(pending) - len(ready))
+        return Outcome(writer.done - shared, shared, len(pending) - len(ready), self._seconds)
 
     def _pending(self, only: Collection[str] | None) -> pl.DataFrame:
         """In order of id, so that each file covers a range of ids and readers can skip the others."""
@@ -103,7 +129,7 @@ class Runner:
         batches = {self._batch, *ready["first_batch"]}
         left = set(ready["fingerprint"])
         for lake in (self._lake, *self._lake.relatives()):
-            stored = f"({query.scan(table, lake.files(table.name, batches))})"
+            stored = f"({views.scan(table, lake.files(table.name, batches))})"
             donors = self._db.execute(
                 f"SELECT fingerprint, min(object_id) FROM {stored} "
                 f"WHERE error IS NULL AND {among('fingerprint', left)} GROUP BY ALL ORDER BY 2"
@@ -115,19 +141,44 @@ class Runner:
 
     def _compute(self, ids: list[str]) -> Generator[pl.DataFrame, None, None]:
         asks_vlm = self._stage.asks_vlm(self._settings)
+        with self._timed():
+            start_mesh_workers(self._settings, [self._stage.table.name], len(ids))
+            if self._stage.table not in MESH_STAGES:
+                finish_imports()
+            largest = self._tools.vlm.objects_at_once if asks_vlm else LARGEST_CHUNK
         if asks_vlm and self._settings.vlm.base_url:
             # Twice the limit, so that slots stay full while some requests are backing off.
-            yield from self._overlapped(ids, lanes=2 * self._settings.vlm.concurrency)
-            return
-        largest = self._tools.vlm.objects_at_once if asks_vlm else LARGEST_CHUNK
-        queue, size = iter(ids), min(2, largest)
-        while chunk := list(islice(queue, size)):
-            started = time.monotonic()
-            yield self._compute_chunk(chunk)
-            fits = int(len(chunk) * CHUNK_SECONDS / (time.monotonic() - started + 1e-3))
-            size = max(1, min(fits, 4 * size, largest))
+            return self._overlapped(ids, lanes=2 * self._settings.vlm.concurrency)
+        return self._in_turn(_chunks(ids, largest))
 
-    def _overlapped(self, ids: list[str], lanes: int) -> Iterator[pl.DataFrame]:
+    def _in_turn(self, chunks: Iterator[list[str]]) -> Generator[pl.DataFrame, None, None]:
+        """Mesh work is begun a chunk ahead, so that no worker waits for a download or a slow neighbour."""
+        begun: list[MeshRows] = []
+        try:
+            for ids in chunks:
+                chunk = self._read(ids)
+                with self._timed(), self._tools.turn:
+                    rows = self._stage.compute(chunk, self._tools)
+                    if isinstance(rows, MeshRows):
+                        begun.append(rows)
+                        rows = begun.pop(0).rows() if len(begun) > 1 else pl.DataFrame()
+                if not rows.is_empty():
+                    yield rows
+            while begun:
+                with self._timed():
+                    rows = begun.pop().rows()
+                yield rows
+        finally:
+            for unfinished in begun:
+                unfinished.close()
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._seconds += time.monotonic() - started
+
+    def _overlapped(self, ids: list[str], lanes: int) -> Generator[pl.DataFrame, None, None]:
         """Each object on its own, so that none waits for another's slowest reply."""
         queue: Iterator[str] = iter(ids)
         running: set[Future[pl.DataFrame]] = set()
@@ -136,11 +187,12 @@ class Runner:
             try:
                 while True:
                     running |= {
-                        pool.submit(self._compute_chunk, [i]) for i in islice(queue, lanes - len(running))
+                        pool.submit(self._compute_one, i) for i in islice(queue, lanes - len(running))
                     }
                     if not running:
                         break
-                    finished, running = wait(running, return_when=FIRST_COMPLETED)
+                    with self._timed():
+                        finished, running = wait(running, return_when=FIRST_COMPLETED)
                     for future in finished:
                         if (error := future.exception()) is None:
                             yield future.result()
@@ -149,15 +201,17 @@ class Runner:
                             fault = error
                         if isinstance(error, BudgetSpent) or not isinstance(error, Postponed):
                             queue = iter(())
-            finally:
+            except BaseException:  # interrupted, or the rows can't be written
                 self._tools.stop()
+                raise
         if fault:
             raise fault
 
-    def _compute_chunk(self, ids: list[str]) -> pl.DataFrame:
-        SUBJECT.set(ids[0])  # a chunk that asks an endpoint holds one object
+    def _compute_one(self, object_id: str) -> pl.DataFrame:
+        SUBJECT.set(object_id)
         with self._tools.turn:
-            return self._stage.compute(self._read(ids), self._tools)
+            rows = self._stage.compute(self._read([object_id]), self._tools)
+            return rows.rows() if isinstance(rows, MeshRows) else rows
 
     def _read(self, ids: list[str]) -> Chunk:
         chosen = among("object_id", ids)
@@ -166,6 +220,16 @@ class Runner:
             "objects": objects if self._stage.table in MESH_STAGES else self._tools.for_agents(objects),
             **{name: self._db.sql(f"FROM raw.{name} WHERE {chosen}").pl() for name in self._inputs},
         }
+
+
+def _chunks(ids: list[str], largest: int) -> Iterator[list[str]]:
+    """Each is sized by how long it was until the next was asked for."""
+    queue, size = iter(ids), min(2, largest)
+    while chunk := list(islice(queue, size)):
+        started = time.monotonic()
+        yield chunk
+        fits = int(len(chunk) * CHUNK_SECONDS / (time.monotonic() - started + 1e-3))
+        size = max(1, min(fits, 4 * size, largest))
 
 
 def _originals(objects: pl.DataFrame) -> list[str]:

@@ -7,13 +7,15 @@ import polars as pl
 
 from trimarf_assets.lake.schemas import STAGES
 from trimarf_assets.lake.table import Table
+from trimarf_assets.orchestration.mesh_rows import MeshRows
 from trimarf_assets.orchestration.tools import Tools
 from trimarf_assets.settings import Settings
 
 Chunk = Mapping[str, pl.DataFrame]
 """For a few objects, their rows in `objects` and in each table that the stage reads."""
 
-Compute = Callable[[Chunk, Tools], pl.DataFrame]
+Compute = Callable[[Chunk, Tools], pl.DataFrame | MeshRows]
+"""Gives the rows or, where workers make them, the work that has been begun."""
 
 
 @dataclass(frozen=True)

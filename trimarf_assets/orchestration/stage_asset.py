@@ -8,7 +8,7 @@ from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import MESH_STAGES, STAGES
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, MODEL_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.reporting import CHECKS, column_schema, partition_result
-from trimarf_assets.orchestration.runner import Runner
+from trimarf_assets.orchestration.runner import Reading, Runner
 from trimarf_assets.orchestration.stage import Stage
 
 
@@ -40,14 +40,22 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
         def log(name: str, done: int, total: int) -> None:
             context.log.info(f"{done} of {total} objects")
 
-        lake, batch = deployment.lake(context), context.partition_key
+        lake, batch, run_id = deployment.lake(context), context.partition_key, context.run.run_id
+        readings = {} if deployment.readings is None else deployment.readings
         with plain_failures():
-            runner = Runner(lake, stage, batch, context.run.run_id, deployment.progress or log)
+            runner = Runner(
+                lake, stage, batch, run_id, deployment.progress or log, readings.pop(run_id, None)
+            )
             outcome = runner.run(config.object_ids)
-            db = query.connect(lake, [batch])
+            readings.clear()
+            db = readings.setdefault(run_id, Reading.of(lake, batch)).db
             if outcome.waiting and not outcome.computed and not query.count(db, table.name):
                 raise TrimarfError(f"Materialise the assets upstream of {table.name} for {batch} first.")
-            facts = {"computed": outcome.computed, "shared_with_copies": outcome.shared}
+            facts = {
+                "computed": outcome.computed,
+                "shared_with_copies": outcome.shared,
+                "compute_seconds": round(outcome.seconds, 3),
+            }
             return partition_result(db, stage, key, facts)
 
     return asset

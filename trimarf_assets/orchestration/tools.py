@@ -1,12 +1,13 @@
 """The models and worker processes that stages compute with, each started on first use."""
 
 import threading
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import polars as pl
 
 from trimarf_assets.geometry.workers import MeshWorkers
+from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.lake.replies import Replies
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
@@ -14,6 +15,9 @@ from trimarf_assets.models.vlm import VLM, Chat, Reply
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.geometry import Limits
 from trimarf_assets.sources.fetching import Fetcher
+
+_WORKERS: dict[Limits, MeshWorkers] = {}
+"""The process's one set, which outlives a stage."""
 
 
 class Tools(Encoders):
@@ -51,16 +55,24 @@ class Tools(Encoders):
         self._stop.set()
 
 
-def release_mesh_workers(limits: Limits) -> None:
-    """Hand their memory back before the models load."""
-    if _mesh_workers.cache_info().currsize:
-        _mesh_workers(limits).close()
-        _mesh_workers.cache_clear()
+def start_mesh_workers(settings: Settings, stages: Collection[str], objects: int) -> None:
+    """For those of the stages that read files. They get ready while this process does something else."""
+    for table, options in ((RENDERS, settings.views), (POINT_CLOUDS, settings.cloud)):
+        if table.name in stages:
+            _mesh_workers(settings.limits).start(options, objects)
 
 
-@lru_cache(maxsize=1)
+def release_mesh_workers() -> None:
+    """Hand their memory back."""
+    while _WORKERS:
+        _WORKERS.popitem()[1].close()
+
+
 def _mesh_workers(limits: Limits) -> MeshWorkers:
-    return MeshWorkers(limits, allotted_cores())
+    if limits not in _WORKERS:
+        release_mesh_workers()
+        _WORKERS[limits] = MeshWorkers(limits, allotted_cores())
+    return _WORKERS[limits]
 
 
 class _GivingWay:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from trimarf_assets.lake import query
+from trimarf_assets.lake import query, views
 from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
 from trimarf_assets.lake.store import among, literal, live_files, on_conflict
@@ -67,7 +67,7 @@ class Difference:
                 FROM updates
                 UNION ALL BY NAME
                 SELECT * REPLACE (missing OR object_id IN (SELECT object_id FROM gone) AS missing)
-                FROM ({query.scan(OBJECTS, files)}) ANTI JOIN updates USING (object_id)
+                FROM ({views.scan(OBJECTS, files)}) ANTI JOIN updates USING (object_id)
                 ORDER BY batch, position
             """
             lake.overwrite(OBJECTS, self._db.sql(whole_batches).to_arrow_table(), chosen, snapshot)

@@ -23,7 +23,7 @@ PLACEMENT = ("batch", "first_batch", "position", "added_at")
 DESCRIPTION = [column for column in OBJECTS.columns if column.name not in PLACEMENT]
 _GIVEN = pa.schema(
     [("key", pa.string()), ("seen", pa.bool_())]
-    + [(column.name, column.type) for column in DESCRIPTION if column.name not in ("object_id", "source")]
+    + [column.field for column in DESCRIPTION if column.name not in ("object_id", "source")]
 )
 
 
@@ -47,7 +47,7 @@ class Survey:
         # Taken before the reads, so that a commit fails if another catalog run got in between.
         self.versions = {t.name: lake.delta(t.name).version() if exists else 0 for t in (SOURCES, OBJECTS)}
         self.db = query.connect(lake, None if exists else (), settings)
-        columns = ", ".join(f'"{column.name}" {query.sql_type(column.type)}' for column in DESCRIPTION)
+        columns = ", ".join(f'"{column.name}" {column.type}' for column in DESCRIPTION)
         self.db.execute(f"SET memory_limit = '{MEMORY}'; CREATE TEMP TABLE listed ({columns}, seen BOOLEAN)")
         self._registry = Registry(self.db)
         self._before = dict(self._registry.sources)
