@@ -1,5 +1,4 @@
--- The captions that a person should look at, with the reasons.
+-- The captions that a person should look at, most doubtful first, with the reasons.
 SELECT source_id, name, caption, reasons
-FROM captions
-WHERE status = 'review'
-ORDER BY len(reasons) DESC, source_id
+FROM review_queue
+ORDER BY doubt DESC, object_id

@@ -6,6 +6,7 @@ SELECT
     recipe.stage,
     recipe.step,
     recipe.reads_file,
+    recipe.threshold,
     md5(concat(objects.content_hash, objects.up, recipe.digest, if(recipe.hinted, objects.hint, NULL)))
         AS fingerprint
 FROM objects

@@ -7,15 +7,20 @@ import sys
 import typer
 
 from trimarf_assets.cli import (
+    ask,
     calibrate,
     cluster,
     doctor,
     evaluate,
+    export,
     fetch,
     remove,
+    review,
     run,
+    search,
     sql,
     status,
+    train,
     ui,
     variant,
 )
@@ -30,7 +35,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so keys
 )
 for command in (
-    *(run.demo, run.run, sql.sql, status.status, status.settings, ui.ui, doctor.doctor),
+    *(run.demo, run.run, sql.sql, sql.views, status.status, status.settings, ui.ui, doctor.doctor),
+    *(review.review, search.search, export.export, ask.ask, train.train),
     *(evaluate.evaluate, calibrate.calibrate, fetch.fetch, remove.remove),
 ):
     app.command()(command)

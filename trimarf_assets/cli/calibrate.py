@@ -1,11 +1,14 @@
 """`trimarf calibrate`."""
 
+import json
 from typing import Annotated
 
 import typer
 
 from trimarf_assets.cli.options import LakeOption
 from trimarf_assets.cli.output import print_rows, say
+
+_AT_ONCE = "The threshold holds for every caption at once, and the priors for new work. Nothing is redone."
 
 
 def calibrate(
@@ -30,7 +33,8 @@ def calibrate(
     from trimarf_assets.sources.spec import existing_path
 
     opened = Lake(lake)
-    before = opened.settings().gate.threshold
+    gate = opened.settings().gate
+    before = gate.threshold
     found = calibrate_lake(
         opened, read_labels(existing_path(labels), query.connect(opened)) if labels else {}
     )
@@ -58,7 +62,8 @@ def calibrate(
     if not dry_run:
         pairs = [
             f"gate.threshold={threshold}",
+            f"gate.calibrated_from={json.dumps(gate.identity()['threshold'])}",
             *(f"selection.priors.{v}={p}" for v, p in found.priors.items()),
         ]
         Change(opened, pairs=pairs).apply()
-        say("Saved. `trimarf run` gates the captions again, which asks nothing of the VLM.")
+        say("Saved. " + ("`trimarf run` can now gate the captions." if before is None else _AT_ONCE))

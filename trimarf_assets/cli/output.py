@@ -12,11 +12,10 @@ from itertools import islice
 from typing import Any
 
 from trimarf_assets.cli.options import Format
+from trimarf_assets.text import for_spreadsheet
 
 TABLE_ROWS = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 Rows = Iterable[Sequence[Any]]
 
@@ -79,8 +78,7 @@ def _csv(columns: Sequence[str], rows: Rows) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        # A spreadsheet would run such a text as a formula. The apostrophe is its own mark for plain text.
-        return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+        return for_spreadsheet(value)
     plain = _plain(value)
     return json.dumps(plain, ensure_ascii=False) if isinstance(plain, list | dict | bool) else plain
 

@@ -36,14 +36,19 @@ def sql(
         raise TrimarfError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
 
 
+def views(lake: LakeOption = "lake") -> None:
+    """Print the lake's views for your own DuckDB shell: trimarf views > lake.sql; duckdb -init lake.sql"""
+    from trimarf_assets.lake.shell import script
+    from trimarf_assets.lake.store import Lake
+
+    print(script(Lake(lake)))
+
+
 def print_query(db: "Connection", text: str, form: Format = Format.table) -> None:
     """Streams the last statement's rows."""
     result = db.sql(text)
-    if result is None:
-        return
-    batches = result.to_arrow_reader(1024)
-    rows = (row for batch in batches for row in zip(*(column.to_pylist() for column in batch), strict=True))
-    print_rows(result.columns, rows, form)
+    if result is not None:
+        print_rows(result.columns, result.iter_rows(), form)
 
 
 def _text_of(query: str) -> str:

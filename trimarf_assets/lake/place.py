@@ -1,14 +1,16 @@
 """A file or folder in a lake, on this machine or on S3."""
 
+import os
 import re
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from pyarrow import fs
+from typing import TYPE_CHECKING
 
 from trimarf_assets.errors import TrimarfError
+
+if TYPE_CHECKING:
+    from pyarrow import fs
 
 _S3 = "s3://"
 
@@ -50,14 +52,20 @@ class Place:
 
     def names(self) -> list[str]:
         """Of what the folder holds. Empty if it is not there."""
+        if not self.is_remote:  # with no pyarrow, which a query would otherwise load for this alone
+            return sorted(os.listdir(self.uri)) if Path(self.uri).exists() else []  # noqa: PTH208
+        from pyarrow import fs
+
         found = self._fs.get_file_info(fs.FileSelector(self._path, allow_not_found=True))
         return sorted(entry.base_name for entry in found)
 
     def is_folder(self) -> bool:
-        return self._fs.get_file_info(self._path).type == fs.FileType.Directory
+        return self._fs.get_file_info(self._path).type.name == "Directory"
 
     def read(self) -> bytes | None:
         try:
+            if not self.is_remote:
+                return Path(self.uri).read_bytes()
             with self._fs.open_input_stream(self._path, compression=None) as file:
                 return file.read()
         except FileNotFoundError:
@@ -65,7 +73,7 @@ class Place:
 
     def write(self, data: bytes) -> None:
         """Readers see all of it or none."""
-        draft = self._path if self.is_remote else f"{self._path}.{uuid.uuid4().hex}"
+        draft = self._path if self.is_remote else f"{self._path}.{os.urandom(16).hex()}"
         if not self.is_remote:
             self._fs.create_dir(self.parent.uri)
         with self._fs.open_output_stream(draft, compression=None) as file:
@@ -82,8 +90,10 @@ class Place:
         return self.uri.removeprefix(_S3)
 
     @property
-    def _fs(self) -> fs.FileSystem:
+    def _fs(self) -> "fs.FileSystem":
         if not self.is_remote:
+            from pyarrow import fs
+
             return fs.LocalFileSystem()
         from trimarf_assets.lake import s3  # boto3 is slow to import
 

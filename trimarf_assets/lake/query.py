@@ -1,65 +1,53 @@
 """A DuckDB connection with a view for each of a lake's tables and SQL models."""
 
-import glob
-import json
+import os
 import re
 import tempfile
-import uuid
 from collections.abc import Callable, Collection
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import pyarrow as pa
 
-from trimarf_assets.lake import sql_models
-from trimarf_assets.lake.recipe import is_hinted, stage_digests
-from trimarf_assets.lake.replies import SPENDING, open_replies
-from trimarf_assets.lake.schemas import MESH_STAGES, STAGES, TABLES
+from trimarf_assets.lake import views
+from trimarf_assets.lake.derived import derived_files
+from trimarf_assets.lake.recipe import RECIPE, recipe_rows
+from trimarf_assets.lake.schemas import TABLES
 from trimarf_assets.lake.store import Lake, literal
-from trimarf_assets.lake.table import BOOL, BYTES, FLOAT, INT, TEXT, TIME, Table
 from trimarf_assets.machine import allotted_cores
-from trimarf_assets.settings import Settings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from trimarf_assets.settings import Settings
 
 CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
 """Keeps the rows of a stage that the lake's present settings made."""
 
-_SQL_TYPES = {
-    TEXT: "VARCHAR",
-    INT: "BIGINT",
-    FLOAT: "DOUBLE",
-    BOOL: "BOOLEAN",
-    BYTES: "BLOB",
-    TIME: "TIMESTAMPTZ",
-    pa.float32(): "FLOAT",
-}
-
+KEPT = (
+    *("failures", "pending", "object_costs"),
+    *("stg_verdicts", "stg_origins", "stg_view_totals", "stg_run_totals"),
+)
+"""The models that a large lake keeps as files. Each row of theirs depends on one partition alone."""
+SUPPLIED = (*(f"raw.{name}" for name in TABLES), "raw.recipe", "spending")
+"""The views that hold the lake's data, under those of `views.definitions`."""
 
 # Over a few partitions, reading these once costs less than planning them anew in each view.
-_OFTEN_READ, _FEW = ("raw.objects", "stg_wanted", "stg_stage_rows", "failures"), 20
-_NAMES = re.compile(r"(?:raw\.)?\w+")
-_STRINGS = re.compile(r"'[^']*'")
+_OFTEN_READ, _FEW = ("raw.objects", "stg_wanted", "stg_stage_rows", "failures", "stg_verdicts"), 20
 _LISTS_TABLES = re.compile(r"\b(show\b|describe\s*;?\s*$|pragma|information_schema|duckdb_|sqlite_|pg_)")
 
 
 class Connection:
     """A lake, or some of its partitions, in DuckDB. Each table is read as it was when a query first named it.
 
-    The schema `raw` holds the tables as stored. The plain names leave out failure rows, and rows about a
-    file's former content. Views are made on demand, as making them all takes longer than most queries.
+    Views are made on demand, as making them all takes longer than most queries.
     """
 
-    def __init__(self, lake: Lake, batches: Collection[str] | None, settings: Settings) -> None:
-        self._lake, self._batches = lake, batches
-        self._unmade: dict[str, Callable[[], str]] = {
-            "raw.recipe": partial(_recipe, settings),
-            "spending": lambda: _values(SPENDING, open_replies(lake).spending()),
-        }
-        for name in TABLES:
-            self._unmade[f"raw.{name}"] = partial(self._stored, name)
-            self._unmade[name] = partial(_current, name)
-        self._unmade |= {name: model.without_comments for name, model in sql_models.models().items()}
+    def __init__(self, lake: Lake, batches: Collection[str] | None, recipe: list, may_keep: bool) -> None:
+        self._lake, self._batches, self._recipe, self._may_keep = lake, batches, recipe, may_keep
+        self._unmade = {*SUPPLIED, *views.definitions()}
+        self._listed: dict[str, list[str]] = {}
 
     def sql(self, text: str) -> duckdb.DuckDBPyRelation:
         return self._prepared(text).sql(text)
@@ -73,28 +61,67 @@ class Connection:
     def close(self) -> None:
         self._db.close()
 
+    def definition(self, name: str) -> str:
+        """The SELECT behind a view."""
+        if name == "raw.recipe":
+            return views.values(RECIPE, self._recipe)
+        if name == "spending":
+            from trimarf_assets.lake.replies import SPENDING, open_replies
+
+            return views.values(SPENDING, open_replies(self._lake).spending())
+        if name in SUPPLIED:
+            table = name.removeprefix("raw.")
+            return views.scan(TABLES[table], self._files(table))
+        if self._is_kept(name):
+            return f"FROM {views.parquet(self.derived(name, name, partial(self._keep, name)))}"
+        return views.definitions()[name]
+
+    def derived(
+        self, name: str, select: str, write: Callable[[list[str], Path], None], stage: str | None = None
+    ) -> list[Path]:
+        """`derived_files` for what is made from a query. With `stage`, other stages' settings don't count."""
+        inputs = views.with_inputs(views.reads(select))
+        tables = [table for table in TABLES if f"raw.{table}" in inputs]
+        recipe = [row[:3] for row in self._recipe if row[0] == stage] or self._recipe
+        method = [recipe, select, [views.definitions().get(view) for view in inputs]]
+        return derived_files(self._lake, name, {table: self._files(table) for table in tables}, method, write)
+
+    def within(self, batches: Collection[str]) -> "Connection":
+        return Connection(self._lake, batches, self._recipe, may_keep=False)
+
+    def _keep(self, name: str, batches: list[str], path: Path) -> None:
+        block = Connection(self._lake, batches, self._recipe, may_keep=True)
+        select = views.definitions()[name]
+        block._make(views.reads(select))
+        block._db.execute(f"COPY ({select}\n) TO {literal(str(path))} (FORMAT parquet, COMPRESSION lz4)")
+        block.close()
+
+    def _is_kept(self, name: str) -> bool:
+        is_whole = self._batches is None
+        return self._may_keep and name in KEPT and (not is_whole or self._partitions > _FEW)
+
     def _prepared(self, text: str) -> duckdb.DuckDBPyConnection:
-        """Any word that is a view's name counts: making one too many does no harm."""
         text = text.lower()
-        self._make(
-            list(self._unmade) if _LISTS_TABLES.search(text) else _NAMES.findall(text.replace('"', ""))
-        )
+        everything = _LISTS_TABLES.search(text)
+        self._make(sorted(self._unmade) if everything else views.NAMES.findall(text.replace('"', "")))
         return self._db
 
     def _make(self, names: list[str]) -> None:
         for name in names:
-            if definition := self._unmade.pop(name, None):
-                select = definition()
-                if not name.startswith("raw."):
-                    self._make(_NAMES.findall(_STRINGS.sub("", select)))
-                kind = "TABLE" if name in _OFTEN_READ and self._partitions <= _FEW else "VIEW"
-                self._db.execute(f"CREATE {kind} {name} AS {select}")
-
-    def _stored(self, name: str) -> str:
-        return scan(TABLES[name], self._files(name))
+            if name in self._unmade:
+                self._unmade.remove(name)
+                select = self.definition(name)
+                if name not in SUPPLIED:
+                    self._make(views.reads(select))
+                is_held = name in _OFTEN_READ and self._partitions <= _FEW
+                self._db.execute(
+                    f"CREATE TABLE {name} AS {select}" if is_held else views.creation(name, select)
+                )
 
     def _files(self, name: str) -> list[str]:
-        return [] if self._batches == () else self._lake.files(name, self._batches)
+        if name not in self._listed:
+            self._listed[name] = [] if self._batches == () else self._lake.files(name, self._batches)
+        return self._listed[name]
 
     @cached_property
     def _partitions(self) -> int:
@@ -102,59 +129,43 @@ class Connection:
 
     @cached_property
     def _db(self) -> duckdb.DuckDBPyConnection:
-        spill = Path(tempfile.gettempdir(), f"trimarf-{uuid.uuid4().hex}")  # else it is the working folder
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill)}
-        db = duckdb.connect(config=config | ({"threads": cores} if (cores := allotted_cores()) else {}))
-        if self._lake.place.is_remote:
-            from trimarf_assets.lake.s3 import ForDuckDB
+        return empty_database(self._lake)
 
-            db.register_filesystem(ForDuckDB())
-        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true")
-        return db.execute("CREATE SCHEMA raw")
+
+def empty_database(lake: Lake) -> duckdb.DuckDBPyConnection:
+    """In memory, able to read the lake's files, and never downloading an extension."""
+    spill = Path(tempfile.gettempdir(), f"trimarf-{os.urandom(16).hex()}")  # else it is the working folder
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill)}
+    db = duckdb.connect(config=config | ({"threads": cores} if (cores := allotted_cores()) else {}))
+    if lake.place.is_remote:
+        from trimarf_assets.lake.s3 import ForDuckDB
+
+        db.register_filesystem(ForDuckDB())
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true")
+    return db.execute("CREATE SCHEMA raw")
 
 
 def connect(
-    lake: Lake, batches: Collection[str] | None = None, settings: Settings | None = None
+    lake: Lake, batches: Collection[str] | None = None, settings: "Settings | None" = None
 ) -> Connection:
     """`settings` asks what would be pending under those in place of the lake's own.
 
-    With `batches=()` every table is empty, and the lake need not exist.
+    With `batches=()` and settings every table is empty, and the lake need not exist.
     """
-    return Connection(lake, batches, settings or lake.settings())
+    recipe = recipe_rows(settings) if settings else lake.recipe()
+    return Connection(lake, batches, recipe, may_keep=batches is None and settings is None)
 
 
-def choose(db: Connection, object_ids: Collection[str] | pa.ChunkedArray | None) -> Connection:
+def choose(db: Connection, object_ids: "Collection[str] | pa.ChunkedArray | None") -> Connection:
     """Add the view `chosen`, of the ids of those objects or of all."""
+    import pyarrow as pa
+
     if object_ids is None:
         db.execute("CREATE OR REPLACE TEMP VIEW chosen AS SELECT object_id FROM objects")
     else:
-        ids = object_ids if isinstance(object_ids, pa.ChunkedArray) else pa.array(list(object_ids), TEXT)
+        ids = object_ids if isinstance(object_ids, pa.ChunkedArray) else pa.array(list(object_ids), "string")
         db.register("chosen", pa.table({"object_id": ids}))
     return db
-
-
-def _current(name: str) -> str:
-    if name not in STAGES:
-        return f"FROM raw.{name}"
-    return (
-        f"SELECT * EXCLUDE (error_kind, error) FROM raw.{name} "
-        "SEMI JOIN raw.objects USING (object_id, content_hash) WHERE error IS NULL"
-    )
-
-
-def scan(table: Table, files: list[str]) -> str:
-    """A SELECT over a table's Parquet files."""
-    if not files:
-        return _values(table, [])
-    paths = ", ".join(literal(glob.escape(file)) for file in files)
-    # Not hive_partitioning, which would take any `a=b` folder above the lake for a column.
-    partition = r"regexp_extract(filename, 'batch=([^/\\]+)[/\\][^/\\]+$', 1) AS batch"
-    columns = ", ".join(partition if name == "batch" else f'"{name}"' for name in table.schema.names)
-    return f"SELECT {columns} FROM read_parquet([{paths}], hive_partitioning = false)"
-
-
-def sql_type(type_: pa.DataType) -> str:
-    return f"{_SQL_TYPES[type_.value_type]}[]" if pa.types.is_list(type_) else _SQL_TYPES[type_]
 
 
 def rows(db: Connection, sql: str) -> list[dict]:
@@ -163,20 +174,3 @@ def rows(db: Connection, sql: str) -> list[dict]:
 
 def count(db: Connection, relation: str) -> int:
     return db.execute(f"SELECT count(*) FROM {relation}").fetchall()[0][0]
-
-
-def _values(table: Table, values: list[tuple]) -> str:
-    """A SELECT of the table's types, over rows that are given as JSON so that it is one short expression."""
-    columns = ", ".join(
-        f'(row ->> {number})::{sql_type(column.type)} AS "{column.name}"'
-        for number, column in enumerate(table.columns)
-    )
-    return f"SELECT {columns} FROM unnest({literal(json.dumps(values))}::JSON::JSON[]) AS given(row)"
-
-
-def _recipe(settings: Settings) -> str:
-    stages = ", ".join(
-        f"('{name}', {step}, '{digest}', {is_hinted(settings, name)}, {STAGES[name] in MESH_STAGES})"
-        for step, (name, digest) in enumerate(stage_digests(settings).items(), start=1)
-    )
-    return f"FROM (VALUES {stages}) AS recipe(stage, step, digest, hinted, reads_file)"

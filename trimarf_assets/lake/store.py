@@ -6,12 +6,11 @@ import re
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError
-from pydantic import ValidationError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from trimarf_assets.errors import TrimarfError
@@ -20,11 +19,16 @@ from trimarf_assets.lake.recipe import digest, recipe_rows
 from trimarf_assets.lake.schemas import FORMAT_VERSION, OPTIONAL, SETTINGS, STAGES, TABLES
 from trimarf_assets.lake.table import BYTES, Table
 from trimarf_assets.machine import cache_folder
-from trimarf_assets.settings import Settings
+
+if TYPE_CHECKING:  # a query needs neither, and they are slow to load
+    import pyarrow as pa
+
+    from trimarf_assets.settings import Settings
 
 # Beside its tables, a lake keeps these.
 FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "weights")
 RECIPES = "_recipes"
+"""In the settings' folder: each version's recipe, for readers that can't work it out. Delta skips a `_`."""
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)
@@ -103,13 +107,35 @@ class Lake:
         only = among("batch", batches) if batches is not None and TABLES[name].partitioned else None
         return live_files(self.delta(name), only) if self.has(name) else []
 
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
         settings = self.settings_if_any()
         if settings is None:
             raise TrimarfError(f"There is no lake at {self}. `trimarf run SOURCE --lake PATH` makes one.")
         return settings
 
-    def settings_if_any(self) -> Settings | None:
+    def settings_if_any(self) -> "Settings | None":
+        from pydantic import ValidationError
+
+        from trimarf_assets.settings import Settings
+
+        text = self._settings_text()
+        try:
+            return Settings.model_validate_json(text) if text else None
+        except ValidationError as error:
+            key = ".".join(map(str, error.errors()[0]["loc"]))
+            raise TrimarfError(f"The lake sets {key}, which needs a later trimarf-assets.") from error
+
+    def recipe(self) -> list:
+        """The rows of `RECIPE` under the lake's settings."""
+        text = self._settings_text()
+        stored = text and self._recipe_file(text).read()
+        return json.loads(stored) if stored else recipe_rows(self.settings())
+
+    def _recipe_file(self, settings: str) -> Place:
+        name = hashlib.md5(settings.encode(), usedforsecurity=False).hexdigest()
+        return self.place / SETTINGS.name / RECIPES / name
+
+    def _settings_text(self) -> str | None:
         real = str(self) if self.place.is_remote else self.path.resolve().as_posix()
         if found := _UNUSABLE.search(real):
             raise TrimarfError(f"Delta tables can't live under a path that holds {found[0]!r}: {self}")
@@ -124,26 +150,22 @@ class Lake:
                 f"The lake at {self} has format version {latest['format_version']}, and this release "
                 f"reads version {FORMAT_VERSION}. Upgrade trimarf-assets."
             )
-        try:
-            return Settings.model_validate_json(latest["settings"])
-        except ValidationError as error:
-            key = ".".join(map(str, error.errors()[0]["loc"]))
-            raise TrimarfError(f"The lake sets {key}, which needs a later trimarf-assets.") from error
+        return latest["settings"]
 
-    def save_settings(self, settings: Settings) -> None:
+    def save_settings(self, settings: "Settings") -> None:
         """Creates the lake if need be. Settings come last, so a lake that has them has all its tables."""
         if self.settings_if_any() is None:
             self.claim_folder()
             for table in TABLES.values():
                 if table.name not in OPTIONAL:
                     self._create(table)
-        # For a DuckDB shell, which can't work them out. Delta leaves alone a folder that starts with `_`.
-        name = hashlib.md5(settings.model_dump_json().encode(), usedforsecurity=False).hexdigest()
-        (self.place / SETTINGS.name / RECIPES / name).write(json.dumps(recipe_rows(settings)).encode())
+        self._recipe_file(settings.model_dump_json()).write(json.dumps(recipe_rows(settings)).encode())
         self._append_settings(settings)
 
     @on_conflict
-    def _append_settings(self, settings: Settings) -> None:
+    def _append_settings(self, settings: "Settings") -> None:
+        import pyarrow as pa
+
         snapshot = self.delta(SETTINGS.name)
         number = len(self.read_small(snapshot)) + 1
         row = {
@@ -178,15 +200,13 @@ class Lake:
     @staticmethod
     def read_small(snapshot: DeltaTable) -> list[dict]:
         """All the rows of a small, unpartitioned table."""
-        from pyarrow.parquet import ParquetFile
-
-        files = (pa.BufferReader(Place.at(uri).read()) for uri in live_files(snapshot))
-        return [row for file in files for row in ParquetFile(file).read().to_pylist()]
+        found = QueryBuilder().register("small", snapshot).execute("SELECT * FROM small")
+        return [row for rows in found for row in rows.to_struct_array().to_pylist()]
 
     def overwrite(
         self,
         table: Table,
-        rows: pa.Table,
+        rows: "pa.Table",
         where: str | None,
         snapshot: DeltaTable,
         note: Mapping[str, str] | None = None,
@@ -201,13 +221,13 @@ class Lake:
             commit_properties=CommitProperties(dict(note or {}), _COMMIT.max_commit_retries),
         )
 
-    def append(self, table: Table, rows: pa.Table) -> None:
+    def append(self, table: Table, rows: "pa.Table") -> None:
         write_deltalake(
             self.writable(table), rows.cast(table.schema), mode="append", commit_properties=_COMMIT
         )
 
     @on_conflict
-    def replace_objects(self, table: Table, batch: str, rows: pa.Table) -> None:
+    def replace_objects(self, table: Table, batch: str, rows: "pa.Table") -> None:
         """Commit whole objects of one partition, in place of any rows that they had."""
         objects = among("object_id", set(rows["object_id"].to_pylist()))
         self.overwrite(table, rows, f"batch = {literal(batch)} AND {objects}", self.writable(table))
@@ -227,6 +247,10 @@ def live_files(snapshot: DeltaTable, where: str | None = None) -> list[str]:
     """Delta gives local paths as they are, but S3 keys percent-encoded."""
     uris = snapshot.file_uris(file_pruning_predicate=where)
     return [unquote(uri) if uri.startswith("s3://") else uri for uri in uris]
+
+
+def partition_of(file: str) -> str:
+    return file.replace("\\", "/").rsplit("/", 2)[1].removeprefix("batch=")
 
 
 def layout(table: Table) -> WriterProperties:

@@ -1,19 +1,31 @@
 """How a table is declared. Delta schemas, Dagster's column metadata and the docs are made from this."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-TEXT, INT, FLOAT, BOOL, BYTES = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.binary()
-TIME = pa.timestamp("us", "UTC")
-TEXTS, FLOATS, VECTOR = pa.list_(TEXT), pa.list_(FLOAT), pa.list_(pa.float32())
+TEXT, INT, FLOAT, BOOL, BYTES, TIME = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN", "BLOB", "TIMESTAMPTZ"
+TEXTS, FLOATS, VECTOR = "VARCHAR[]", "DOUBLE[]", "FLOAT[]"
+_ARROW = {TEXT: "string", INT: "int64", FLOAT: "float64", BOOL: "bool", BYTES: "binary", "FLOAT": "float32"}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: pa.DataType
+    type: str
+    """As DuckDB names it."""
     description: str
+
+    @property
+    def field(self) -> "pa.Field":
+        import pyarrow as pa  # a query needs none of it, and it is slow to load
+
+        name = self.type.removesuffix("[]")
+        item = pa.timestamp("us", "UTC") if name == TIME else pa.type_for_alias(_ARROW[name])
+        return pa.field(self.name, item if name == self.type else pa.list_(item))
 
 
 OBJECT_ID = Column("object_id", TEXT, "The object, as in `objects`.")
@@ -45,9 +57,11 @@ class Table:
     def partitioned(self) -> bool:
         return BATCH in self.columns
 
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema([(column.name, column.type) for column in self.columns])
+    @cached_property
+    def schema(self) -> "pa.Schema":
+        import pyarrow as pa
+
+        return pa.schema([column.field for column in self.columns])
 
 
 def stage_table(

@@ -1,0 +1,23 @@
+-- Each verdict beside the decision that outranks it. What a person approved outlives a failed re-run, and an
+-- object whose file has changed since they decided goes back to them.
+WITH paired AS (
+    SELECT
+        verdicts.*,
+        decided.decision_id,
+        decided.decision,
+        decided.caption AS approved,
+        decided.name AS approved_name,
+        decided.reviewer,
+        decided.decided_at,
+        decided.decision IS NULL AND object_id IN (SELECT object_id FROM stg_standing) AS lapsed
+    FROM stg_verdicts AS verdicts
+    LEFT JOIN stg_standing AS decided USING (object_id, content_hash)
+)
+
+SELECT
+    * REPLACE (if(lapsed, list_append(reasons, 'changed_since_review'), reasons) AS reasons),
+    coalesce(decision <> 'reject', len(reasons) = 0 AND NOT lapsed) AS accepted,
+    -- What was worked out from the pipeline's caption says nothing about another one.
+    coalesce(approved = caption, true) AS is_ours
+FROM paired
+WHERE NOT failed OR approved IS NOT NULL

@@ -1,0 +1,17 @@
+-- Quality by source and by category, which is the last word of a name before any "of": an office chair is a
+-- chair. `overruled` counts the decisions that did not keep the caption.
+SELECT
+    source,
+    split_part(split_part(lower(name), ' of ', 1), ' ', -1) AS category,
+    count(*) AS captions,
+    count(*) FILTER (status = 'accepted') AS accepted,
+    count(*) FILTER (status = 'review') AS in_review,
+    count(*) FILTER (status = 'filtered') AS filtered,
+    count(decision) AS reviewed,
+    count(*) FILTER (decision <> 'accept') AS overruled,
+    avg((status = 'accepted')::INT) AS accepted_share,
+    avg(score) AS mean_score,
+    avg(similarity) AS mean_similarity,
+    avg(name_certainty) AS mean_name_certainty
+FROM stg_captions
+GROUP BY GROUPING SETS ((source), (category))

@@ -1,0 +1,2 @@
+-- Every name gives a category.
+SELECT captions FROM quality_by_category WHERE category = ''
