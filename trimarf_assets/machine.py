@@ -21,6 +21,11 @@ def cache_bytes() -> float:
         raise TrimarfError("TRIMARF_CACHE_GB must be a number, such as 50.") from None
 
 
+def allows_int8() -> bool:
+    """TRIMARF_INT8=0 keeps a CPU's models in floating point."""
+    return os.environ.get("TRIMARF_INT8") != "0"
+
+
 def allotted_cores() -> int | None:
     """What Slurm gave this task. Not every cluster enforces it."""
     cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")

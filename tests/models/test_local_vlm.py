@@ -10,11 +10,10 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, GenerationC
 from tests.models import checkpoints
 from tests.models.checkpoints import noise, png
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.models import local
+from trimarf_assets.models import kv_cache, local
 from trimarf_assets.models.decoding import GeneratingDecoder
 from trimarf_assets.models.device import Placement
-from trimarf_assets.models.kv_cache import Prefix, PrefixStore
-from trimarf_assets.models.prompting import open_image
+from trimarf_assets.models.prompting import Prompter, open_image
 from trimarf_assets.models.revisions import fetch
 from trimarf_assets.models.vlm import Chat
 from trimarf_assets.settings.vlm import Vlm
@@ -90,7 +89,7 @@ def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
     other = Chat((), ("Name a fruit.",), seed=0, samples=2, temperature=0.7, max_tokens=3)
     ours = vlm.reply([other, second])[1].samples[0]
     assert len(towers) == 1
-    assert max(read) < 20, "only the new turn is read"
+    assert max(read) < 32, "only the new turn and the other chat are read"
 
     # The processor would otherwise scale the picture up to 2048 pixels and down again.
     processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False, size={"longest_edge": 512})
@@ -124,9 +123,9 @@ def test_shared_prefixes_and_batch_mates_change_no_sample(qwen):
     assert_same(tuned.reply(later), plain.reply(later))
 
 
-def limit_memory(vlm, rows):
+def limit_memory(vlm, topics):
     def check(_, __, inputs):
-        if len(inputs["inputs_embeds"]) > rows:
+        if len(inputs["reading"].mask) > topics:
             raise torch.OutOfMemoryError("CUDA out of memory.")
 
     vlm.model.get_decoder().register_forward_pre_hook(check, with_kwargs=True)
@@ -134,22 +133,37 @@ def limit_memory(vlm, rows):
 
 def test_the_batch_shrinks_when_memory_runs_out(qwen):
     vlm = local.LocalVlm(qwen)
-    limit_memory(vlm, rows=2)
+    limit_memory(vlm, topics=1)
     assert_same(vlm.reply(CHATS), local.LocalVlm(qwen).reply(CHATS))
-    limit_memory(vlm, rows=0)
+    limit_memory(vlm, topics=0)
     with pytest.raises(TrimarfError, match="out of memory"):
         vlm.reply(CHATS)
 
 
-def test_the_store_counts_a_shared_prompt_once_and_forgets_the_oldest():
-    def states(tokens):
-        return torch.zeros((1, 2, 1, tokens, 1), dtype=torch.uint8)
+def test_samples_that_agree_are_read_once(qwen):
+    def tokens_read(samples):
+        vlm, read = local.LocalVlm(qwen), []
+        vlm.model.get_decoder().register_forward_hook(lambda _, __, out: read.append(out[0].shape[1]))
+        assert len(vlm.reply([replace(CHATS[1], samples=samples, temperature=0)])[0].samples) == samples
+        return read
 
-    store = PrefixStore(max_bytes=2 * 14)
-    prompt = Prefix("old").extended(range(10), states(10))
-    store.add([prompt.extended([token], states(1)) for token in (20, 21, 22)])
-    assert store.longest("old", (*range(10), 20, 5)).tokens == (*range(10), 20)
-    assert store.longest("other", tuple(range(10))).tokens == ()
-    store.add([Prefix("new").extended(range(10), states(10))])
-    assert store.longest("old", tuple(range(10))).tokens == ()
-    assert store.longest("new", (0, 1, 2, 9)).pieces[0].shape[-2] == 3
+    assert tokens_read(5) == tokens_read(1)
+
+
+def test_long_answers_and_forgotten_turns_change_no_sample(qwen, monkeypatch):
+    """The batch's room has to grow, prompts are read in several passes, and only one topic is kept."""
+    expected = local.LocalVlm(qwen).reply(CHATS)
+    monkeypatch.setattr(kv_cache, "_SPARE_TOKENS", 0)
+    monkeypatch.setitem(local.SIZES, "cpu", replace(local.SIZES["cpu"], tokens=1, kept_bytes=1))
+    cramped = local.LocalVlm(qwen)
+    assert_same(cramped.reply(CHATS), expected)
+    assert_same(cramped.reply(CHATS[::-1]), expected[::-1])
+
+
+def test_pictures_that_are_encoded_together_give_the_same_prompts(qwen):
+    model, processor = plain_model(qwen), AutoProcessor.from_pretrained(qwen)
+    together = Prompter(model, processor, pictures_at_once=8).all(CHATS)
+    for chat, prompt in zip(CHATS, together, strict=True):
+        alone = Prompter(model, processor)(chat)
+        assert prompt.tokens == alone.tokens
+        torch.testing.assert_close(prompt.embeddings, alone.embeddings, atol=1e-4, rtol=0)

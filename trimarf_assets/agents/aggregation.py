@@ -13,6 +13,7 @@ from trimarf_assets.agents.batch import Batch, Models, Row, Subject, name_column
 from trimarf_assets.agents.claims import checked_descriptions
 from trimarf_assets.agents.fusion import fuse, merge_chat
 from trimarf_assets.agents.names import name_in
+from trimarf_assets.agents.naming import Views
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.lake.method_tables import BANDIT_SELECTIONS, CAPTION_SCORES
 from trimarf_assets.models.vlm import Reply, Usage
@@ -21,11 +22,23 @@ from trimarf_assets.settings.method import Method
 
 def caption_scores(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
     """Each description, cleaned, checked, clustered and scored against every view."""
-    return tabulate(CAPTION_SCORES, subjects(batch), lambda subject: _scores(subject, settings, models))
+    described = {subject: _descriptions(subject, settings) for subject in subjects(batch)}
+    texts = list(dict.fromkeys(row["text"] for rows in described.values() for row in rows))
+    encoded = zip(models.sentence.embed_texts(texts), models.image_text.embed_texts(texts), strict=True)
+    embeddings = dict(zip(texts, encoded, strict=True))
+    scale = models.image_text.logit_scale if settings.scoring.logit_scale else 1.0
+
+    def rows(subject: Subject) -> list[Row]:
+        if not (own := described[subject]):
+            raise BadObject("no_description", "Nothing that the VLM said was about the object.")
+        meanings, looks = map(np.array, zip(*(embeddings[row["text"]] for row in own), strict=True))
+        return _scored(own, meanings, looks, subject.view_embeddings(), scale, settings)
+
+    return tabulate(CAPTION_SCORES, described, rows)
 
 
-def _scores(subject: Subject, settings: Method, models: Models) -> list[Row]:
-    rows = [
+def _descriptions(subject: Subject, settings: Method) -> list[Row]:
+    return [
         {
             "view": candidate["view"],
             "sample": candidate["sample"],
@@ -37,17 +50,17 @@ def _scores(subject: Subject, settings: Method, models: Models) -> list[Row]:
         }
         for candidate, text, dropped in checked_descriptions(subject, settings.scoring)
     ]
-    if not rows:
-        raise BadObject("no_description", "Nothing that the VLM said was about the object.")
-    views = subject.view_embeddings()
-    texts = [row["text"] for row in rows]
-    meanings = models.sentence.embed_texts(texts)
-    cosines = models.image_text.embed_texts(texts) @ np.array(list(views.values())).T
+
+
+def _scored(
+    rows: list[Row], meanings: np.ndarray, looks: np.ndarray, views: Views, scale: float, settings: Method
+) -> list[Row]:
+    """`meanings` are the descriptions as the sentence encoder reads them, `looks` as the image-text one."""
+    cosines = looks @ np.array(list(views.values())).T
     for row, agreement in zip(rows, _agreement(meanings), strict=True):
         row["agreement"] = agreement
 
     alpha = settings.scoring.alpha
-    scale = models.image_text.logit_scale if settings.scoring.logit_scale else 1.0
     for column, view in enumerate(views):
         members = [index for index, row in enumerate(rows) if row["view"] == view]
         if not members:

@@ -18,15 +18,16 @@ from trimarf_assets.settings.method import Method, Naming
 
 def view_embeddings(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
     """Each view that is not blank, as the image-text encoder sees it."""
+    shown = {subject: _images(subject) for subject in subjects(batch)}
+    images = [image for own in shown.values() for image in own.values()]
+    embeddings = dict(zip(images, models.image_text.embed_images(images), strict=True))
 
     def rows(subject: Subject) -> list[Row]:
-        images = _images(subject)
-        if not images:
+        if not shown[subject]:
             raise BadObject("blank", "Every view of the object is blank.")
-        embeddings = models.image_text.embed_images(list(images.values()))
-        return [{"view": view, "embedding": row} for view, row in zip(images, embeddings, strict=True)]
+        return [{"view": view, "embedding": embeddings[image]} for view, image in shown[subject].items()]
 
-    return tabulate(VIEW_EMBEDDINGS, subjects(batch), rows)
+    return tabulate(VIEW_EMBEDDINGS, shown, rows)
 
 
 def _images(subject: Subject) -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from trimarf_assets.models.vlm import VLM, Chat, Sample, Usage
 from trimarf_assets.settings.method import Turn
 
 # A local model keeps each open dialogue's attention cache, so only so many are open at a time.
-_DIALOGUES_PER_OBJECT = 8
+_DIALOGUES_PER_OBJECT = 4
 
 
 @dataclass(eq=False)

@@ -27,12 +27,16 @@ def gated_captions(batch: Batch, settings: Method, models: Models) -> pl.DataFra
             "run `trimarf calibrate`, or set gate.threshold."
         )
 
+    objects = subjects(batch)
+    captions = [subject.rows("bandit_selections")[0]["caption"] for subject in objects]
+    meanings = dict(zip(objects, models.cloud.embed_texts(captions), strict=True)) if gate.enabled else {}
+
     def rows(subject: Subject) -> list[Row]:
         fused = subject.rows("bandit_selections")[0]
         row = {"caption": fused["caption"], "score": fused["score"], "passed": True, **name_columns(fused)}
         if gate.enabled and gate.threshold is not None:
             (cloud,) = subject.rows("cloud_embeddings")
-            similarity = float(models.cloud.embed_texts([fused["caption"]])[0] @ cloud["embedding"])
+            similarity = float(meanings[subject] @ cloud["embedding"])
             row |= {
                 "similarity": similarity,
                 "threshold": gate.threshold,
@@ -40,7 +44,7 @@ def gated_captions(batch: Batch, settings: Method, models: Models) -> pl.DataFra
             }
         return [row | attributes(fused["caption"], fused["name"])]
 
-    return tabulate(GATED_CAPTIONS, subjects(batch), rows)
+    return tabulate(GATED_CAPTIONS, objects, rows)
 
 
 def review_flags(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:

@@ -1,16 +1,33 @@
 """Two ways to complete drafts with a transformers model. They give the same answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
+from cachetools import LRUCache
 from transformers import GenerationConfig, LogitsProcessorList
 
-from trimarf_assets.models.kv_cache import BatchCache, Prefix, PrefixStore
+from trimarf_assets.models.kv_cache import TREE_ATTENTION, Forest, Node, Tree
 from trimarf_assets.models.prompting import Prompt, Prompter, model_inputs
 from trimarf_assets.models.sampling import Draft, draw
 from trimarf_assets.models.vlm import Chat
+
+Inputs = dict[Node, tuple[torch.Tensor, torch.Tensor]]
+"""The embedding and the position of each unread token."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much a device takes at once."""
+
+    objects: int
+    answers: int
+    pictures: int
+    tokens: int
+    """Of prompts, in one pass."""
+    kept_bytes: int
+    """Of attention states, for later turns."""
 
 
 class Decoder(Protocol):
@@ -24,80 +41,91 @@ class Decoder(Protocol):
 
 
 class SharingDecoder:
-    """Reads each prompt once for all its samples, and only from where an earlier turn left off."""
+    """Reads a token once, however many samples, questions and turns it leads to."""
 
-    def __init__(self, model: Any, processor: Any, kept_bytes: int) -> None:
-        self._model = model
-        self._prompt = Prompter(model, processor)
-        self._store = PrefixStore(kept_bytes)
+    def __init__(self, model: Any, processor: Any, sizes: Sizes) -> None:
+        self._model, self._tokens_at_once = model, sizes.tokens
+        model.get_decoder().set_attn_implementation(TREE_ATTENTION)
+        self._prompter = Prompter(model, processor, sizes.pictures)
+        self._kept: LRUCache[Hashable, Tree] = LRUCache(
+            sizes.kept_bytes, getsizeof=lambda tree: min(tree.states.nbytes, sizes.kept_bytes)
+        )
         text = model.config.get_text_config()
         head_size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-        shape = (text.num_hidden_layers, 2, text.num_key_value_heads, 0, head_size)
-        self._empty = torch.empty(shape, dtype=model.dtype, device=model.device)
+        shape = (text.num_hidden_layers, 2, 0, text.num_key_value_heads, head_size)
+        self._bare = Tree(torch.empty(shape, dtype=model.dtype, device=model.device))
+        self._group = text.num_attention_heads // text.num_key_value_heads
 
     def forget(self) -> None:
-        self._store.clear()
+        self._kept.clear()
 
     def complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
-        prompts = {chat: self._prompt(chat) for chat in dict.fromkeys(draft.chat for draft in drafts)}
-        read = self._read(prompts)
-        live = list(drafts)
-        cache = BatchCache([read[d.chat][0] for d in live], max(d.chat.max_tokens for d in live), self._empty)
-        hidden = torch.stack([read[draft.chat][1] for draft in live])
-        finished = []
-        while True:
-            draw(live, self._model.get_output_embeddings()(hidden))
-            for row in reversed(range(len(live))):
-                if live[row].done:
-                    fed = live[row].tokens[:-1]
-                    finished.append(read[live[row].chat][0].extended(fed, cache.new_states(row, len(fed))))
-                    cache.drop(row)
-                    live[row] = live[-1]
-                    live.pop()
-            if not live:
-                break
-            tokens = torch.tensor([draft.tokens[-1:] for draft in live], device=self._empty.device)
-            positions = torch.stack([prompts[d.chat].positions[-1:] + len(d.tokens) for d in live])
-            hidden = self._forward(self._model.get_input_embeddings()(tokens), positions, cache)[:, 0]
-        self._store.add(finished)
+        chats = list(dict.fromkeys(draft.chat for draft in drafts))
+        prompts = dict(zip(chats, self._prompter.all(chats), strict=True))
+        trees, ends, inputs = self._plant(prompts)
+        forest = Forest(list(trees.values()), self._group)
+        tips = {draft: ends[draft.chat] for draft in drafts}
+        while tips:
+            hidden = self._read(forest, inputs)
+            rows = {node: row for row, node in enumerate(dict.fromkeys(tips.values()))}
+            logits = self._model.get_output_embeddings()(torch.stack([hidden[node] for node in rows]))
+            tokens = draw(list(tips), logits[[rows[node] for node in tips.values()]])
+            inputs = {}
+            for draft, embedding in zip(list(tips), self._model.get_input_embeddings()(tokens), strict=True):
+                if draft.done:
+                    del tips[draft]
+                    continue
+                tips[draft] = trees[topic(draft.chat)].grow(tips[draft], draft.tokens[-1])
+                inputs[tips[draft]] = embedding, prompts[draft.chat].positions[-1] + len(draft.tokens)
+            for key in [key for key, tree in trees.items() if not tree.unread]:
+                forest.remove(trees[key])
+                self._kept[key] = trees.pop(key)
         return {chat: len(prompt.tokens) for chat, prompt in prompts.items()}
 
-    def _read(self, prompts: dict[Chat, Prompt]) -> dict[Chat, tuple[Prefix, torch.Tensor]]:
-        """Each prompt's states, and the hidden vector that predicts its first token."""
-        known = {chat: self._store.longest(p.images, p.tokens[:-1]) for chat, p in prompts.items()}
-        unread = {chat: len(prompts[chat].tokens) - len(known[chat].tokens) for chat in prompts}
-        read = {}
-        for chats in _of_like_length(unread):
-            cache = BatchCache([known[chat] for chat in chats], unread[chats[-1]], self._empty)
-            # Padding goes on the right, where causal attention hides it from every real token.
-            embeddings = pad_sequence([prompts[c].embeddings[-unread[c] :] for c in chats], batch_first=True)
-            positions = pad_sequence([prompts[c].positions[-unread[c] :] for c in chats], batch_first=True)
-            hidden = self._forward(embeddings, positions, cache)
-            for row, chat in enumerate(chats):
-                count = unread[chat]
-                prefix = known[chat].extended(prompts[chat].tokens[-count:], cache.new_states(row, count))
-                read[chat] = prefix, hidden[row, count - 1]
-        return read
+    def _plant(self, prompts: dict[Chat, Prompt]) -> tuple[dict[Hashable, Tree], dict[Chat, Node], Inputs]:
+        """A tree for each topic, each prompt's last token in it, and what is yet to be read."""
+        trees, ends, inputs = {}, {}, {}
+        for key in dict.fromkeys(map(topic, prompts)):
+            own = {chat: prompt for chat, prompt in prompts.items() if topic(chat) == key}
+            # A prompt's last token is always read, because its output predicts the answer's first.
+            trees[key], known = self._kept.pop(key, self._bare).pruned([p.tokens[:-1] for p in own.values()])
+            for (chat, prompt), node in zip(own.items(), known, strict=True):
+                for place in range(len(node.path), len(prompt.tokens)):
+                    node = trees[key].grow(node, prompt.tokens[place])
+                    inputs[node] = prompt.embeddings[place], prompt.positions[place]
+                ends[chat] = node
+        return trees, ends, inputs
 
-    def _forward(self, embeddings: torch.Tensor, positions: torch.Tensor, cache: BatchCache) -> torch.Tensor:
-        return self._model.get_decoder()(
-            inputs_embeds=embeddings,
-            position_ids=positions if positions.ndim == 2 else positions.permute(2, 0, 1),
-            attention_mask=cache.attention_mask(embeddings.shape[1]),
-            cache=cache,
-            use_cache=True,
-        ).last_hidden_state
+    def _read(self, forest: Forest, inputs: Inputs) -> dict[Node, torch.Tensor]:
+        """The decoder's output at every unread token."""
+        hidden: dict[Node, torch.Tensor] = {}
+        for rows in _runs([len(tree.unread) for tree in forest.trees], self._tokens_at_once):
+            nodes = [node for tree in forest.trees[rows] for node in tree.unread]
+            embeddings, positions = map(torch.stack, zip(*(inputs[node] for node in nodes), strict=True))
+            outputs = self._model.get_decoder()(
+                inputs_embeds=embeddings[None],
+                position_ids=positions[None] if positions.ndim == 1 else positions.T[:, None],
+                use_cache=False,
+                reading=forest.reading(rows),
+            )
+            hidden.update(zip(nodes, outputs.last_hidden_state[0], strict=True))
+        for tree in forest.trees:
+            tree.unread = []
+        return hidden
 
 
-def _of_like_length(lengths: dict[Chat, int]) -> Iterator[list[Chat]]:
-    """Groups, shortest first, within which little work is wasted on padding."""
-    group: list[Chat] = []
-    for chat in sorted(lengths, key=lengths.__getitem__):
-        if group and lengths[chat] > 1.25 * lengths[group[0]] + 4:
-            yield group
-            group = []
-        group.append(chat)
-    yield group
+def topic(chat: Chat) -> Hashable:
+    """Chats on one topic start with the same tokens, and those tokens mean the same in each."""
+    return chat.images or chat.turns[0]
+
+
+def _runs(sizes: Sequence[int], enough: int) -> Iterator[slice]:
+    """Consecutive runs, each ending as soon as its sizes add up to `enough`."""
+    start = 0
+    for end in range(1, len(sizes) + 1):
+        if end == len(sizes) or sum(sizes[start:end]) >= enough:
+            yield slice(start, end)
+            start = end
 
 
 class GeneratingDecoder:

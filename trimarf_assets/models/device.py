@@ -1,5 +1,7 @@
 """Where models run, and in what precision."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,11 +9,17 @@ import joblib
 import torch
 import transformers
 
+from trimarf_assets.machine import allows_int8
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
 
 @dataclass(frozen=True)
 class Placement:
     device: torch.device
     dtype: torch.dtype
+    int8: bool = False
+    """Whether linear layers multiply in 8-bit integers."""
 
 
 @cache
@@ -26,8 +34,31 @@ def placement() -> Placement:
     elif torch.backends.mps.is_available():
         device, bf16 = "mps", torch.backends.mps.is_macos_or_newer(14, 0)
     else:
-        device, bf16 = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return Placement(torch.device(device), torch.bfloat16 if bf16 else torch.float32)
+        device, bf16 = "cpu", has_avx512("bf16")
+        _keep_freed_memory()
+    int8 = device == "cpu" and is_x86() and allows_int8()
+    return Placement(torch.device(device), torch.bfloat16 if bf16 else torch.float32, int8)
+
+
+def is_x86() -> bool:
+    """With the vector instructions that oneDNN's kernels need."""
+    return (
+        torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"} and torch.backends.mkldnn.is_available()
+    )
+
+
+def has_avx512(extension: str) -> bool:
+    """False too where ATEN_CPU_CAPABILITY holds torch to older instructions."""
+    is_used = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_used and bool(torch.cpu.get_capabilities().get(f"avx512_{extension}"))
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor's pages back to the kernel, which must zero them again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -8,12 +8,18 @@ import numpy as np
 import torch
 from cachetools import LRUCache
 
+from trimarf_assets.models.device import placement
+
 T = TypeVar("T")
 
 
 @torch.inference_mode()
-def embed(items: Sequence[T], encode: Callable[[Sequence[T]], torch.Tensor], at_once: int = 16) -> np.ndarray:
+def embed(
+    items: Sequence[T], encode: Callable[[Sequence[T]], torch.Tensor], at_once: int | None = None
+) -> np.ndarray:
     """(len(items), width) unit rows."""
+    # A CPU is quickest on what fits its cache, and a GPU on as much as it can get.
+    at_once = at_once or (8 if placement().device.type == "cpu" else 64)
     if not items:
         return np.empty((0, 0), np.float32)
     rows = torch.cat([encode(items[start : start + at_once]) for start in range(0, len(items), at_once)])

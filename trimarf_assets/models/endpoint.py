@@ -37,7 +37,7 @@ class Endpoint:
 
     def _draw(self, chat: Chat) -> Reply:
         """Ask for the samples that are still owed until there are enough: many servers give one at a time."""
-        request = _request(self._settings.model, chat)
+        request = request_for(self._settings.model, chat)
         wanted = chat.samples if chat.temperature > 0 else 1
         samples: list[Sample] = []
         usage, drawn, copied = Usage(), 0, None
@@ -79,7 +79,7 @@ class Endpoint:
         return Reply(reply.samples, reply.usage + wasted, reply.declined), len(body["choices"])
 
 
-def _request(model: str, chat: Chat) -> dict[str, Any]:
+def request_for(model: str, chat: Chat) -> dict[str, Any]:
     turns = list(chat.turns)
     if chat.opening:
         turns[-1] += f'\nBegin your answer with "{chat.opening.strip()}".'

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -42,27 +43,28 @@ class TransformersEncoder(DualEncoder):
         super().__init__(revision)
         self._processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         model = AutoModel.from_pretrained(folder, dtype=self._where.dtype, trust_remote_code=False)
-        self._model = model.to(self._where.device)
-        tune(model)
+        self.model = model.to(self._where.device)
         self.logit_scale = model.logit_scale.float().exp().item()
+        # Each tower is tuned when it is first used, since a search reads a text and no picture.
+        self._tune = cache(lambda tower: tune(tower, self._where.int8))
 
     def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
+        self._tune(self.model.text_model)
         # SigLIP was trained on lower-case text padded to its full length, unmasked, and reads the last place.
         # CLIP is causal, so the same input suits it.
         tokens = self._processor.tokenizer(
             [text.lower() for text in texts],
             padding="max_length",
             truncation=True,
-            max_length=self._model.config.text_config.max_position_embeddings,
+            max_length=self.model.config.text_config.max_position_embeddings,
             return_tensors="pt",
         )["input_ids"]
-        return self._model.get_text_features(input_ids=tokens.to(self._where.device)).pooler_output
+        return self.model.get_text_features(input_ids=tokens.to(self._where.device)).pooler_output
 
     def _encode_pictures(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
+        self._tune(self.model.vision_model)
         inputs = self._processor.image_processor(list(pictures), return_tensors="pt")
-        return self._model.get_image_features(
-            **inputs.to(self._where.device, self._where.dtype)
-        ).pooler_output
+        return self.model.get_image_features(**inputs.to(self._where.device, self._where.dtype)).pooler_output
 
 
 class OpenClipEncoder(DualEncoder):

@@ -1,123 +1,150 @@
-"""Attention keys and values: kept between turns, and laid out for one batch.
+"""Attention keys and values, held once for all the dialogues that start alike.
 
-Throughout, a sequence's *states* are a tensor of shape (layers, 2, heads, tokens, head size).
+The dialogues about a picture form a tree of tokens, in which each token attends to its ancestors. A tree's
+*states* are a tensor of shape (layers, 2, tokens, heads, head size), with the tokens in order of arrival.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
-from transformers import Cache, DynamicLayer
+from torch import nn
+from transformers import AttentionInterface
+
+TREE_ATTENTION = "trimarf_tree"
+_SPARE_TOKENS = 48
 
 
-@dataclass(frozen=True, eq=False)
-class Prefix:
-    """Tokens that the model has read. The pieces join into their states, and are shared between prefixes."""
-
-    images: Hashable
-    """What the image tokens stand for."""
-    tokens: tuple[int, ...] = ()
-    pieces: tuple[torch.Tensor, ...] = ()
-
-    def extended(self, tokens: Sequence[int], states: torch.Tensor) -> "Prefix":
-        return Prefix(self.images, (*self.tokens, *tokens), (*self.pieces, states))
-
-    def first(self, count: int) -> "Prefix":
-        pieces, left = [], count
-        for piece in self.pieces:
-            if left > 0:
-                pieces.append(piece[..., :left, :])
-            left -= piece.shape[-2]
-        return Prefix(self.images, self.tokens[:count], tuple(pieces))
+@dataclass(eq=False)
+class Node:
+    path: np.ndarray
+    """The places in its tree of this token's ancestors, and last its own."""
+    children: dict[int, "Node"] = field(default_factory=dict)
 
 
-def _shared(first: tuple[int, ...], second: tuple[int, ...]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+class Tree:
+    def __init__(self, states: torch.Tensor) -> None:
+        self.root = Node(np.empty(0, np.int32))
+        self.states = states
+        self.size = 0
+        self.unread: list[Node] = []
+        """The newest tokens, which have no states yet."""
+
+    def grow(self, parent: Node, token: int) -> Node:
+        """An unread node, which is shared if another dialogue has just reached the same place."""
+        node = parent.children.get(token)
+        if node is None or node.path[-1] < self.size - len(self.unread):
+            node = parent.children[token] = Node(np.append(parent.path, np.int32(self.size)))
+            self.unread.append(node)
+            self.size += 1
+        return node
+
+    def pruned(self, texts: Sequence[Sequence[int]]) -> tuple["Tree", list[Node]]:
+        """A tree of only what this one has read of the texts, and the node at which each leaves it."""
+        tree, places, ends = Tree(self.states), {}, []
+        for tokens in texts:
+            old, new = self.root, tree.root
+            for token in tokens:
+                if token not in old.children:
+                    break
+                old, new = old.children[token], tree.grow(new, token)
+                places[new] = int(old.path[-1])
+            ends.append(new)
+        tree.states = self.states[:, :, list(places.values())]
+        tree.unread = []
+        return tree, ends
 
 
-class PrefixStore:
-    """The most recent prefixes that fit in `max_bytes`."""
+@dataclass(frozen=True)
+class Reading:
+    """Where the tokens of one pass belong. They go through the model as one sequence, without padding."""
 
-    def __init__(self, max_bytes: int) -> None:
-        self.max_bytes = max_bytes
-        self._prefixes: list[Prefix] = []
-
-    def longest(self, images: Hashable, tokens: tuple[int, ...]) -> Prefix:
-        """As much of `tokens` as has been read before."""
-        shared = {p: _shared(p.tokens, tokens) for p in self._prefixes if p.images == images}
-        if not shared:
-            return Prefix(images)
-        best = max(shared, key=shared.__getitem__)
-        return best.first(shared[best])
-
-    def add(self, prefixes: Sequence[Prefix]) -> None:
-        kept, sizes = [], {}
-        for prefix in reversed([*self._prefixes, *prefixes]):
-            storages = [piece.untyped_storage() for piece in prefix.pieces]
-            sizes.update({storage.data_ptr(): storage.nbytes() for storage in storages})
-            if sum(sizes.values()) > self.max_bytes:
-                break
-            kept.append(prefix)
-        self._prefixes = kept[::-1]
-
-    def clear(self) -> None:
-        self._prefixes = []
+    room: torch.Tensor
+    """(layers, 2, trees, places, heads, head size)"""
+    places: torch.Tensor
+    """(tokens,) into the trees' places, end to end."""
+    spread: torch.Tensor
+    """(trees * queries,) the token at each of a tree's queries. Those left over repeat the first token."""
+    gather: torch.Tensor
+    """(tokens,) the query of each token."""
+    mask: torch.Tensor
+    """(trees, 1, queries * heads that share a key, places in use), to add to the scores."""
 
 
-class _ReservedLayer(DynamicLayer):
-    """Grows into room set aside for it. `DynamicLayer` itself copies all that it holds at every token."""
+class Forest:
+    """The trees of one batch, side by side."""
 
-    def __init__(self, room: torch.Tensor, length: int) -> None:
-        super().__init__()
-        self.is_initialized, self.device = True, room.device
-        self.use(room, length)
+    def __init__(self, trees: Sequence[Tree], group: int) -> None:
+        """`group` is how many query heads share a head of keys."""
+        self.trees, self._group = list(trees), group
+        layers, _, _, *head = trees[0].states.shape
+        self._room = trees[0].states.new_zeros(
+            (layers, 2, len(trees), self._longest() + _SPARE_TOKENS, *head)
+        )
+        for row, tree in enumerate(trees):
+            self._room[:, :, row, : tree.states.shape[2]] = tree.states
 
-    def use(self, room: torch.Tensor, length: int) -> None:
-        self.room = room
-        self.keys, self.values = room[..., :length, :]
+    def _longest(self) -> int:
+        return max(tree.size for tree in self.trees)
 
-    def update(
-        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        start = self.get_seq_length()
-        end = start + key_states.shape[-2]
-        self.room[0, :, :, start:end], self.room[1, :, :, start:end] = key_states, value_states
-        self.use(self.room, end)
-        return self.room[0, :, :, :end], self.room[1, :, :, :end]
+    def reading(self, rows: slice) -> Reading:
+        """For the unread tokens of some trees, in order."""
+        if self._longest() > self._room.shape[3]:
+            more = self._longest() * 3 // 2 - self._room.shape[3]
+            self._room = nn.functional.pad(self._room, (0, 0, 0, 0, 0, more))
+        trees, room = self.trees[rows], self._room[:, :, rows]
+        queries = max(len(tree.unread) for tree in trees)
+        mask = np.full((len(trees), queries, max(tree.size for tree in trees)), -np.inf, np.float32)
+        mask[..., 0] = 0  # a spare query has to attend to something
+        places, gather = [], []
+        for row, tree in enumerate(trees):
+            for query, node in enumerate(tree.unread):
+                mask[row, query, 0] = -np.inf
+                mask[row, query, node.path] = 0
+                places.append(row * room.shape[3] + int(node.path[-1]))
+                gather.append(row * queries + query)
+        spread = np.zeros(len(trees) * queries, np.int64)
+        spread[gather] = range(len(gather))
+        indices = (torch.as_tensor(index, device=room.device) for index in (places, spread, gather))
+        return Reading(
+            room, *indices, torch.from_numpy(mask).to(room).repeat_interleave(self._group, 1)[:, None]
+        )
+
+    def remove(self, tree: Tree) -> None:
+        """Hand a tree its states. The last one takes its row, so that only one is moved."""
+        row, last = self.trees.index(tree), self.trees.pop()
+        tree.states = self._room[:, :, row, : tree.size].clone()
+        if last is not tree:
+            self.trees[row] = last
+            self._room[:, :, row, : last.size] = self._room[:, :, -1, : last.size]
+        self._room = self._room[:, :, :-1]
 
 
-class BatchCache(Cache):
-    """One row for each prefix, padded on the left, with room for `new_tokens` more."""
+def _attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    reading: Reading,
+    scaling: float | None = None,
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    """Takes (1, heads, tokens, head size), and gives (1, tokens, heads, head size)."""
+    room = reading.room[module.layer_idx]
+    _, trees, _, heads, size = room.shape
+    for half, new in zip(room, (key, value), strict=True):
+        half.view(-1, heads, size).index_copy_(0, reading.places, new[0].transpose(0, 1))
+    keys, values = room[:, :, : reading.mask.shape[-1]].transpose(2, 3)
+    group = query.shape[1] // heads
+    # Heads that share their keys go through as one head with more queries.
+    queries = query[0].transpose(0, 1).index_select(0, reading.spread).view(trees, -1, heads, group, size)
+    queries = queries.transpose(1, 2).flatten(2, 3)
+    mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, reading.mask, scale=scaling)
+    mixed = mixed.unflatten(2, (-1, group)).transpose(1, 2).reshape(-1, heads * group, size)
+    return mixed.index_select(0, reading.gather)[None], None
 
-    def __init__(self, prefixes: Sequence[Prefix], new_tokens: int, empty: torch.Tensor) -> None:
-        """`empty` is the states of no tokens: it gives the shape, type and device."""
-        layers, _, heads, _, head_size = empty.shape
-        self._start = max(len(prefix.tokens) for prefix in prefixes)
-        length = self._start + new_tokens
-        self._room = empty.new_zeros((layers, 2, len(prefixes), heads, length, head_size))
-        self._mask = torch.ones((len(prefixes), length), dtype=torch.bool, device=empty.device)
-        for row, prefix in enumerate(prefixes):
-            at = self._start - len(prefix.tokens)
-            self._mask[row, :at] = False
-            for piece in prefix.pieces:
-                self._room[:, :, row, :, at : at + piece.shape[-2]] = piece
-                at += piece.shape[-2]
-        self._reserved = [_ReservedLayer(room, self._start) for room in self._room]
-        super().__init__(layers=[*self._reserved])
 
-    def attention_mask(self, new_tokens: int) -> torch.Tensor:
-        return self._mask[:, : self.get_seq_length() + new_tokens]
-
-    def new_states(self, row: int, count: int) -> torch.Tensor:
-        """A copy of the states of the first `count` tokens that were added to a row."""
-        return self._room[:, :, row, :, self._start : self._start + count].clone()
-
-    def drop(self, row: int) -> None:
-        """Remove a row. The last one takes its place, so that only one is copied."""
-        self._room[:, :, row], self._mask[row] = self._room[:, :, -1], self._mask[-1]
-        self._room, self._mask = self._room[:, :, :-1], self._mask[:-1]
-        length = self.get_seq_length()
-        for layer, room in zip(self._reserved, self._room, strict=True):
-            layer.use(room, length)
+AttentionInterface.register(TREE_ATTENTION, _attention)

@@ -8,13 +8,18 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.cpu_kernels import tune
-from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder
+from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder, Sizes
 from trimarf_assets.models.device import is_out_of_memory, placement
 from trimarf_assets.models.prompting import SHARING_FAMILIES
 from trimarf_assets.models.sampling import Draft
 from trimarf_assets.models.vlm import Chat, Reply, Usage
 
-_KEPT_BYTES = 512 * 2**20
+# A CPU is fully used by one picture, and slowed by more than its cache holds.
+SIZES = {
+    "cpu": Sizes(objects=16, answers=160, pictures=1, tokens=384, kept_bytes=512 * 2**20),
+    "mps": Sizes(objects=16, answers=160, pictures=4, tokens=2048, kept_bytes=512 * 2**20),
+    "cuda": Sizes(objects=64, answers=640, pictures=16, tokens=8192, kept_bytes=2048 * 2**20),
+}
 
 
 class LocalVlm:
@@ -28,14 +33,14 @@ class LocalVlm:
         self.tokenizer = processor.tokenizer
         stop = model.generation_config.eos_token_id
         self._stop_tokens = set(stop) if isinstance(stop, list) else {stop}
-        scale = 4 if where.device.type == "cuda" else 1
-        self.objects_at_once = 8 * scale
-        self.rows = 32 * scale
+        sizes = SIZES[where.device.type]
+        self.objects_at_once = sizes.objects
+        self.rows = sizes.answers
         """How many answers are written at once. It halves whenever memory runs out."""
         self.decoder: Decoder
         if model.config.model_type in SHARING_FAMILIES:
-            tune(model)
-            self.decoder = SharingDecoder(model, processor, _KEPT_BYTES * scale)
+            tune(model, where.int8)
+            self.decoder = SharingDecoder(model, processor, sizes)
         else:
             self.decoder = GeneratingDecoder(model, processor)
 

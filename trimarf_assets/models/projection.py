@@ -1,9 +1,11 @@
 """A point-cloud encoder that needs no weights of its own: it shows the cloud to an image-text model."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 from PIL import Image
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -58,5 +60,8 @@ class ProjectionEncoder:
         return self._image_text.embed_texts(texts)
 
     def embed_clouds(self, clouds: Sequence[Points]) -> np.ndarray:
-        rows = np.array([self._image_text.embed_pictures(project(cloud)).sum(0) for cloud in clouds])
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            pictures = [picture for own in pool.map(project, clouds) for picture in own]
+        embedded = self._image_text.embed_pictures(pictures)
+        rows = embedded.reshape(len(clouds), len(_CAMERAS), embedded.shape[1]).sum(1)
         return rows / np.linalg.norm(rows, axis=-1, keepdims=True)

@@ -1,7 +1,7 @@
 """From a chat to what a local model's language decoder reads."""
 
-import hashlib
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,30 +18,34 @@ _GRID_POSITIONS = {"qwen2_vl", "qwen2_5_vl"}
 SHARING_FAMILIES = _TILING | _GRID_POSITIONS
 """Model types whose images enter only as input embeddings of a causal decoder, so that `Prompter` fits."""
 
-_FEATURE_BYTES = 128 * 2**20
+_FEATURE_BYTES = 32 * 2**20
 
 
 def open_image(encoded: bytes) -> Image.Image:
     return Image.open(io.BytesIO(encoded)).convert("RGB")
 
 
-def model_inputs(chat: Chat, processor: Any, model_type: str) -> Any:
-    """The processor's tensors for one chat, ending where the answer goes on."""
+def chat_text(chat: Chat, processor: Any) -> str:
+    """The chat in the model's own template, ending where the answer goes on."""
     turns = (*chat.turns, chat.opening) if chat.opening else chat.turns
     messages: list[dict[str, Any]] = [
         {"role": "assistant" if index % 2 else "user", "content": [{"type": "text", "text": text}]}
         for index, text in enumerate(turns)
     ]
     messages[0]["content"][:0] = [{"type": "image"} for _ in chat.images]
-    text = processor.apply_chat_template(
+    return processor.apply_chat_template(
         messages, add_generation_prompt=not chat.opening, continue_final_message=bool(chat.opening)
     )
+
+
+def model_inputs(chat: Chat, processor: Any, model_type: str) -> Any:
+    """The processor's tensors for one chat."""
     images = [open_image(image) for image in chat.images]
     options = {}
     if model_type in _TILING:
         options = {"do_image_splitting": False, "size": processor.image_processor.max_image_size}
     return processor(
-        text=[text],
+        text=[chat_text(chat, processor)],
         images=[images] if images else None,
         add_special_tokens=False,
         return_tensors="pt",
@@ -51,8 +55,6 @@ def model_inputs(chat: Chat, processor: Any, model_type: str) -> Any:
 
 @dataclass(frozen=True)
 class Prompt:
-    images: tuple[bytes, ...]
-    """Digests of the pictures."""
     tokens: tuple[int, ...]
     embeddings: torch.Tensor
     """(tokens, width)"""
@@ -60,30 +62,67 @@ class Prompt:
     """(tokens,), or (tokens, 3) where positions have a time, a row and a column."""
 
 
-class Prompter:
-    """Makes prompts, and runs the vision tower once for a picture however often it is asked about."""
+@dataclass(frozen=True)
+class _Shown:
+    """The start of every prompt that shows some pictures, up to where the template has the last."""
 
-    def __init__(self, model: Any, processor: Any) -> None:
-        self._model, self._processor = model, processor
-        self._features: LRUCache[tuple[bytes, ...], torch.Tensor] = LRUCache(
-            _FEATURE_BYTES, getsizeof=lambda features: min(features.nbytes, _FEATURE_BYTES)
+    tokens: list[int]
+    features: torch.Tensor
+    grid: torch.Tensor | None
+
+
+class Prompter:
+    """Makes prompts. A picture is prepared and encoded once, however often it is asked about."""
+
+    def __init__(self, model: Any, processor: Any, pictures_at_once: int = 1) -> None:
+        self._model, self._processor, self._type = model, processor, model.config.model_type
+        self._at_once = pictures_at_once
+        self._shown: LRUCache[tuple[bytes, ...], _Shown] = LRUCache(
+            _FEATURE_BYTES, getsizeof=lambda shown: min(shown.features.nbytes, _FEATURE_BYTES)
         )
 
     def __call__(self, chat: Chat) -> Prompt:
-        model, model_type = self._model, self._model.config.model_type
-        inputs = model_inputs(chat, self._processor, model_type).to(model.device)
-        tokens = inputs["input_ids"][0]
+        return self.all([chat])[0]
+
+    def all(self, chats: Sequence[Chat]) -> list[Prompt]:
+        shown = {chat.images: self._shown[chat.images] for chat in chats if chat.images in self._shown}
+        new = list({chat.images: chat for chat in chats if chat.images and chat.images not in shown}.values())
+        for start in range(0, len(new), self._at_once):
+            shown |= self._show(new[start : start + self._at_once])
+        self._shown.update(shown)
+        return [self._prompt(chat, shown.get(chat.images)) for chat in chats]
+
+    def _after_pictures(self, chat: Chat) -> list[int]:
+        tokens = self._processor.tokenizer.encode(chat_text(chat, self._processor), add_special_tokens=False)
+        for _ in chat.images:
+            tokens = tokens[tokens.index(self._model.config.image_token_id) + 1 :]
+        return tokens
+
+    def _show(self, chats: Sequence[Chat]) -> dict[tuple[bytes, ...], _Shown]:
+        inputs = [model_inputs(chat, self._processor, self._type).to(self._model.device) for chat in chats]
+        # Several pictures of one chat lie along this axis, so other chats' pictures can join them.
+        layout, axis = ("image_grid_thw", 0) if self._type in _GRID_POSITIONS else ("pixel_attention_mask", 1)
+        pixels, layouts = (
+            torch.cat([own[name] for own in inputs], axis) for name in ("pixel_values", layout)
+        )
+        output = self._model.get_image_features(pixels, layouts, return_dict=True).pooler_output
+        counts = [int((own["input_ids"] == self._model.config.image_token_id).sum()) for own in inputs]
+        shown = {}
+        for chat, own, features in zip(chats, inputs, torch.cat([*output]).split(counts), strict=True):
+            tokens = own["input_ids"][0, : -len(self._after_pictures(chat))].tolist()
+            shown[chat.images] = _Shown(tokens, features.clone(), own.get("image_grid_thw"))
+        return shown
+
+    def _prompt(self, chat: Chat, shown: _Shown | None) -> Prompt:
+        model = self._model
+        listed = (*(shown.tokens if shown else ()), *self._after_pictures(chat))
+        tokens = torch.tensor(listed, device=model.device)
         embeddings = model.get_input_embeddings()(tokens)
-        images = tuple(hashlib.sha256(image).digest() for image in chat.images)
         is_image = tokens == model.config.image_token_id
-        if images:
-            if images not in self._features:
-                layout = inputs["image_grid_thw" if model_type in _GRID_POSITIONS else "pixel_attention_mask"]
-                features = model.get_image_features(inputs["pixel_values"], layout, return_dict=True)
-                self._features[images] = torch.cat([*features.pooler_output]).flatten(end_dim=-2)
-            embeddings[is_image] = self._features[images]
+        if shown:
+            embeddings[is_image] = shown.features
         positions = torch.arange(len(tokens), device=model.device)
-        if model_type in _GRID_POSITIONS:
-            grid = inputs.get("image_grid_thw")
+        if self._type in _GRID_POSITIONS:
+            grid = shown.grid if shown else None
             positions = model.model.get_rope_index(tokens[None], is_image[None].int(), grid)[0][:, 0].T
-        return Prompt(images, tuple(tokens.tolist()), embeddings, positions)
+        return Prompt(listed, embeddings, positions)

@@ -17,11 +17,11 @@ class MeanPooledEncoder(CachingTextEncoder):
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         # RoBERTa's descriptions lie within a hundredth of each other, which bf16 would blur.
         model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
-        self._model = model.to(self._device)
+        self.model = model.to(self._device)
 
     def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
         inputs = self._tokenizer(
             list(texts), padding=True, truncation=True, max_length=256, return_tensors="pt"
         )
         inputs = inputs.to(self._device)
-        return (self._model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
+        return (self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)

@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from trimarf_assets.models.device import is_x86, placement
+from trimarf_assets.models.int8 import Int8Linear
+
+pytestmark = pytest.mark.skipif(not is_x86(), reason="the kernels are oneDNN's, for x86")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, placement().dtype], ids=["float32", "native"])
+def test_every_token_is_close_though_one_channel_and_one_token_dwarf_the_rest(dtype):
+    dice = torch.Generator().manual_seed(0)
+    weight, bias, inputs = (torch.randn(shape, generator=dice) for shape in ((300, 128), (300,), (2, 9, 128)))
+    inputs[..., 5] *= 100
+    inputs[0, 0] *= 1000
+    inputs[1, 1] = 0
+    expected = inputs @ weight.T + bias
+    outputs = Int8Linear(weight.to(dtype), bias.to(dtype))(inputs.to(dtype))
+    assert ((outputs - expected).norm(dim=-1) / expected.norm(dim=-1)).max() < 0.03
+
+
+def test_sums_do_not_overflow_on_a_processor_without_vnni():
+    older = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    code = """
+import torch
+from trimarf_assets.models.int8 import Int8Linear
+spike = torch.eye(32)[:1]  # once turned, every channel is as large as can be
+print(Int8Linear(spike, None)(spike).item())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | older)
+    assert float(printed) == pytest.approx(1, abs=0.01)

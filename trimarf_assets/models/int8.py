@@ -1,0 +1,70 @@
+"""Products in 8-bit integers on x86 processors, through oneDNN. Nothing is calibrated or compiled.
+
+A few channels of a transformer's activations are far larger than the rest, and rounding to their scale would
+lose the others. So inputs and weights are both turned by a Hadamard matrix, which leaves their product as it
+is and spreads each outlier over a block of channels (QuaRot, Ashkboos et al. 2024). Then each token and each
+row of weights is rounded to a scale of its own.
+"""
+
+from functools import cache
+
+import torch
+from torch import nn
+
+from trimarf_assets.models.device import has_avx512
+
+BLOCK = 32
+"""Channels that are mixed. A layer's input must be a multiple of it."""
+_USUAL_ROWS = 256
+_ZERO = 128
+
+
+@cache
+def _hadamard(dtype: torch.dtype) -> torch.Tensor:
+    """Its entries are 1 and -1, which every type holds exactly, so it lengthens a vector by √BLOCK."""
+    matrix = torch.ones(1, 1)
+    while len(matrix) < BLOCK:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    return torch.ops.mkldnn._reorder_linear_weight(matrix.to(dtype), _USUAL_ROWS)
+
+
+def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """(n, k) turned rows as int8 within ±limit, and (n, 1) what one unit of each stands for."""
+    turn = _hadamard(rows.dtype)
+    turned = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, BLOCK), turn, None, "none", [], "")
+    turned = turned.view(rows.shape)
+    units = turned.abs().amax(1, keepdim=True).div_(limit).add_(1e-30)
+    return turned.div_(units).round_().to(torch.int8), units
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        self.out_features, self.in_features = weight.shape
+        # Without VNNI, pairs of products are summed in 16 bits, which whole bytes would overflow.
+        limit = 127 if has_avx512("vnni") else 63
+        # In pieces that stay in the processor's cache.
+        pieces = [_rounded(rows.float(), limit) for rows in weight.split(_USUAL_ROWS)]
+        integers, units = map(torch.cat, zip(*pieces, strict=True))
+        self._weight = torch.ops.onednn.qlinear_prepack(integers, [_USUAL_ROWS, self.in_features])
+        self._units = units[:, 0] / BLOCK
+        self._zeros = torch.zeros(self.out_features, dtype=torch.long)
+        self._bias = bias
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        # Not 127: bf16 can round a quotient up by one.
+        integers, units = _rounded(inputs.reshape(-1, self.in_features), 126)
+        # The weights are packed for unsigned inputs. On signed ones oneDNN is thousands of times slower.
+        outputs = self.product(integers.view(torch.uint8).bitwise_xor_(_ZERO), inputs.dtype)
+        if self._bias is None:
+            outputs.mul_(units)
+        else:
+            torch.addcmul(self._bias, outputs, units, out=outputs)
+        return outputs.view(*inputs.shape[:-1], self.out_features)
+
+    def product(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        """Of turned and rounded inputs, each row in its own units."""
+        inputs, weight = (unsigned, 1.0, _ZERO), (self._weight, self._units, self._zeros)
+        return torch.ops.onednn.qlinear_pointwise.default(
+            *inputs, *weight, None, 1.0, 0, dtype, "none", [], ""
+        )
