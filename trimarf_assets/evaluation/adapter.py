@@ -96,7 +96,7 @@ def _grounded(
         [[overlap(box_of(each.xyz), np.array(row["box"])) >= _HIT for each in found] for row in rows]
     )
     sight, names = Sight((scenes.encoded(scenes.top_view(scene)),), found, True), REGION_NAMES[: len(found)]
-    looks = np.array([locating.look_at(each, encoders.image_text) for each in found])
+    looks = np.array([locating.look_at(scene, each, (), encoders.image_text) for each in found])
     adapter = [model.choose(sight, row["question"], names) for row in rows]
     things = [locating.sought(row["question"]) or "" for row in rows]
     detector = [locating.confidences(thing, looks, encoders.image_text).argmax() for thing in things]

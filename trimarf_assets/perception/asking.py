@@ -111,7 +111,10 @@ class Asker:
     def _locate(self, thing: str, scene: Evidence, subject: Subject, tools: Tools) -> Answer:
         def detect() -> dict[str, pl.DataFrame]:
             found = regions.propose(scene.points)
-            looks = [locating.look_at(part(scene.points, each), tools.image_text) for each in found]
+            looks = [
+                locating.look_at(scene.points, part(scene.points, each), scene.renders, tools.image_text)
+                for each in found
+            ]
             return {"regions": pl.DataFrame({"points": found, "look": looks})}
 
         recipe = [

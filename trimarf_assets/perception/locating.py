@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from scipy.special import softmax
 
 from trimarf_assets.agents.batch import Row
@@ -26,7 +26,9 @@ _WHERE = re.compile(
     r"(?:(?:the|an?|my|some)\s+)?(\w.*?)(?:\s+(?:located|here|in (?:the|this) (?:room|scene)))*\W*",
     re.IGNORECASE,
 )
+_PICTURES = 2
 _CELLS = 48
+_LEAST_CELLS = 3
 _EDGES = [(a, a | bit) for a, bit in product(range(8), (1, 2, 4)) if not a & bit]
 _COLOR = (0, 255, 60)
 
@@ -37,9 +39,12 @@ def sought(question: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def look_at(region: Points, encoder: ImageTextEncoder) -> np.ndarray:
-    """The region on its own, as a unit vector."""
-    look = encoder.embed_images([scenes.encoded(each) for each in project(in_unit_ball(region))]).sum(0)
+def look_at(scene: Points, region: Points, renders: Sequence[Row], encoder: ImageTextEncoder) -> np.ndarray:
+    """The region as a unit vector: from its best views, and from its points where those are too few."""
+    pictures = [_cut_out(region, render) for render in _best_views(scene, region, renders)[:_PICTURES]]
+    if len(pictures) < _PICTURES:
+        pictures += project(in_unit_ball(region))[: _PICTURES - len(pictures)]
+    look = encoder.embed_images([scenes.encoded(each) for each in pictures]).sum(0)
     return look / np.linalg.norm(look)
 
 
@@ -69,9 +74,9 @@ def in_file(box: Box, render: Row) -> list[float]:
 
 
 def from_above(scene: Points, *regions: Points) -> Image.Image:
-    """The top view, cut off above the regions so that nothing hides them."""
+    """The top view, cut off below the ceiling but above most of each region."""
     low, high = box_of(scene.xyz)[1::3]
-    return scenes.top_view(scene, max(low + 0.6 * (high - low), *(each.xyz[:, 1].max() for each in regions)))
+    return scenes.top_view(scene, max(low + 0.6 * (high - low), *(np.median(r.xyz[:, 1]) for r in regions)))
 
 
 def picture(scene: Points, region: Points, renders: Sequence[Row]) -> bytes:
@@ -79,9 +84,7 @@ def picture(scene: Points, region: Points, renders: Sequence[Row]) -> bytes:
     box = box_of(region.xyz)
     panels = [from_above(scene, region)]
     _outline(panels[0], scenes.from_above(_corners(box), box_of(scene.xyz)))
-    shown = [_shown(scene, region, render) for render in renders]
-    if max(shown, default=0) > 0:
-        render = renders[int(np.argmax(shown))]
+    for render in _best_views(scene, region, renders)[:1]:
         panels.insert(0, Image.open(io.BytesIO(render["image"])).convert("RGB").resize((scenes.SIZE,) * 2))
         _outline(panels[0], _seen(_corners(box), render)[0] * scenes.SIZE)
     return scenes.encoded(Image.fromarray(np.hstack([np.asarray(panel) for panel in panels])))
@@ -103,6 +106,28 @@ def _seen(xyz: np.ndarray, render: Row) -> tuple[np.ndarray, np.ndarray]:
     depths = -own[:, 2]
     slopes = own[:, :2] / np.maximum(depths, 1e-3)[:, None] / np.tan(render["camera_yfov"] / 2)
     return (1 + slopes * (1, -1)) / 2, depths
+
+
+def _best_views(scene: Points, region: Points, renders: Sequence[Row]) -> list[Row]:
+    shown = np.array([_shown(scene, region, render) for render in renders])
+    return [renders[index] for index in np.argsort(-shown, kind="stable") if shown[index] >= _LEAST_CELLS]
+
+
+def _cut_out(region: Points, render: Row) -> Image.Image:
+    """A square of the view around the region, with all else faded so that a neighbour does not count."""
+    view = Image.open(io.BytesIO(render["image"])).convert("RGB")
+    pixels = (_seen(region.xyz, render)[0] * view.width).clip(0, view.width - 1)
+    low, high = pixels.min(0), pixels.max(0)
+    radius = max(2, 1.3 * (float((high - low).prod()) / len(pixels)) ** 0.5)
+    mask = Image.new("L", view.size, 60)
+    draw = ImageDraw.Draw(mask)
+    for pixel in pixels.tolist():
+        draw.circle(pixel, radius, 255)
+    side = round(1.25 * (high - low).max()) + 8
+    square = Image.new("RGB", (side, side), "lightgray")
+    left, top = np.rint((side - low - high) / 2).astype(int).tolist()
+    square.paste(view, (left, top), mask.filter(ImageFilter.GaussianBlur(radius / 2)))
+    return square
 
 
 def _shown(scene: Points, region: Points, render: Row) -> float:

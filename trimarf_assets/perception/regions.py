@@ -17,7 +17,7 @@ MOST = 40
 _GRID = 12
 _LEAST_POINTS = 40
 _WALL = 0.6
-"""A wall or a floor spans this much of the scene's height or width, at least."""
+"""A floor spans this much of the scene both ways, and a wall this much of its height both ways."""
 _SAME = 0.7
 """Regions whose boxes overlap by more are one."""
 
@@ -73,18 +73,23 @@ def propose(points: Points) -> list[np.ndarray]:
     shell = [sheet for sheet in level if _spans(points.xyz[sheet], box)[::2].min() > _WALL]
     for axis in _wall_axes(surface.normals):
         for sheet in surface.sheets(axis, everything):
-            spans = _spans(points.xyz[sheet], box)
-            if spans[1] > _WALL and spans[::2].max() > 0.3:
+            across, high, deep = np.ptp(points.xyz[sheet], axis=0) / (box[4] - box[1])
+            if high > _WALL and np.hypot(across, deep) > _WALL:
                 shell.append(sheet)
     inner = surface.without(shell, everything, 1.5)
     tops = [sheet for sheet in level if len(sheet) > 0.008 * len(points.xyz)]
     found: list[np.ndarray] = []
+    boxes: list[np.ndarray] = []
     for among, reach in ((inner, 2.5), (inner, 1.3), (surface.without(tops, inner, 1.5), 1.6)):
         for piece in _pieces(points.xyz[among], reach * surface.spacing):
             own = points.xyz[among[piece]]
-            is_new = all(overlap(box_of(own), box_of(points.xyz[other])) < _SAME for other in found)
-            if is_new and _spans(own, box)[::2].max() < 0.8:
+            padded = box_of(own) + surface.spacing * np.repeat((-1, 1), 3)  # or a flat one has no volume
+            # A sliver is what is left of an edge between two walls.
+            is_sliver = np.sort(np.ptp(own, axis=0))[1] < 4 * surface.spacing
+            is_new = all(overlap(padded, other) < _SAME for other in boxes)
+            if is_new and not is_sliver and _spans(own, box)[::2].max() < 0.8:
                 found.append(among[piece])
+                boxes.append(padded)
     return sorted(found, key=len, reverse=True)[:MOST]
 
 

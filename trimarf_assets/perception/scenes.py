@@ -51,7 +51,7 @@ def top_view(scene: Points, below: float = np.inf) -> Image.Image:
     order = shown[np.argsort(scene.xyz[shown, 1], kind="stable")]
     heights = scene.xyz[order, 1]
     light = 0.75 + 0.25 * (heights - heights[0]) / max(np.ptp(heights), 1e-9)
-    radius = int(np.clip(np.ceil(0.9 * SIZE / len(order) ** 0.5), 2, 9))
+    radius = int(np.clip(np.ceil(0.9 * SIZE / len(order) ** 0.5), 4, 9))
     disc = np.argwhere(np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius) - radius
     centres = np.rint(from_above(scene.xyz[order], box_of(scene.xyz))).astype(int)
     highest = np.full(SIZE**2, -1)
