@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
+from trimesh import Scene
 from trimesh.creation import icosphere
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import PBRMaterial
 
 from tests.geometry.builders import (
     QUARTERS,
@@ -56,3 +59,15 @@ def test_the_cloud_lies_on_the_views(tmp_path, sample, render):
     xyz, _ = cloud(sample(path))
     for row in render(path, set="oblique4", size=256):
         assert silhouette(row)[*project(xyz, row)[0].T].mean() > 0.95
+
+
+@pytest.mark.parametrize(("subdivisions", "is_sampled"), [(2, False), (5, True)], ids=["outline", "room"])
+def test_a_part_that_faces_inwards_is_sampled_only_if_it_holds_the_detail(
+    tmp_path, sample, subdivisions, is_sampled
+):
+    inner, outer = icosphere(2, 0.5), icosphere(subdivisions)
+    outer.invert()
+    for mesh, red in ((inner, 255), (outer, 0)):
+        mesh.visual = TextureVisuals(material=PBRMaterial(baseColorFactor=(red, 0, 0, 255)))
+    xyz, _ = cloud(sample(write(tmp_path / "a.glb", Scene([inner, outer]).export(file_type="glb"))))
+    assert (np.linalg.norm(xyz, axis=1).max() > 0.9) == is_sampled

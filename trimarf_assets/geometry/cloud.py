@@ -40,8 +40,12 @@ def rows(file: ModelFile, up: Axis | None, seed: int, cloud: Cloud, limits: Limi
 
 def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """(count, 3) float positions in the frame of the views, and (count, 3) uint8 sRGB, in random order."""
-    # Outline shells and skies are not the object's surface.
-    surface = Surface([part for part in scene.parts if not (part.material and part.material.single_sided)])
+    # Outline shells and skies are not the object's surface. But a part that faces inwards and has far more
+    # detail than all that it holds is a furnished room.
+    shells = [part for part in scene.parts if part.material and part.material.single_sided]
+    rest = [part for part in scene.parts if part not in shells]
+    detail = 20 * max(sum(len(part.indices) for part in rest if part.corners == 3), 500)
+    surface = Surface(rest + [part for part in shells if len(part.indices) > detail])
     if surface.size == 0:
         raise BadObject("degenerate", "The model's faces have no area.")
     wanted = count * _SCATTERED if surface.corners == 3 else count
