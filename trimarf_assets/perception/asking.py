@@ -126,7 +126,7 @@ class Asker:
         looks = np.array(found["look"].to_list())
         beliefs = locating.confidences(thing, looks, tools.image_text) if len(looks) else looks
         if not (best := locating.shortlist(beliefs)):
-            return Answer(f"Nothing in the scene looks like {with_article(thing)}.")
+            return Answer(f"Nothing here looks like {with_article(thing)}.")
         candidates = tuple(part(scene.points, found["points"][index].to_numpy()) for index in best)
         choice, model = 0, self._adapter() if len(best) > 1 else None
         if model:

@@ -25,7 +25,7 @@ from trimarf_assets.orchestration.mesh_rows import MeshRows
 from trimarf_assets.orchestration.one_file import rows_of_files
 from trimarf_assets.orchestration.tools import Tools
 from trimarf_assets.perception.clouds import points_of
-from trimarf_assets.perception.regions import has_floor
+from trimarf_assets.perception.regions import is_scene
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.method import Dialogue, Turn
 
@@ -70,8 +70,8 @@ class Subject(ABC):
         """As the settings see it, with its name."""
 
     def as_scene(self) -> Evidence | None:
-        """With views from within and a dense cloud. None for what has no floor."""
-        if self._settings.views.set != "scene" and not has_floor(self._points()):
+        """With views from within and a dense cloud. None for a single object."""
+        if self._settings.views.set != "scene" and not is_scene(self._points()):
             return None
         views = self._settings.views.model_copy(update={"set": "scene"})
         cloud = self._settings.cloud.model_copy(update={"points": _SCENE_POINTS})

@@ -13,7 +13,6 @@ from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.names import head, vocabulary_names
 from trimarf_assets.agents.naming import phrase
 from trimarf_assets.models.encoders import ImageTextEncoder, Points
-from trimarf_assets.models.projection import project
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import Box, box_of, in_unit_ball
 from trimarf_assets.shipped import RESOURCES
@@ -41,6 +40,8 @@ def sought(question: str) -> str | None:
 
 def look_at(scene: Points, region: Points, renders: Sequence[Row], encoder: ImageTextEncoder) -> np.ndarray:
     """The region as a unit vector: from its best views, and from its points where those are too few."""
+    from trimarf_assets.models.projection import project  # it imports torch
+
     pictures = [_cut_out(region, render) for render in _best_views(scene, region, renders)[:_PICTURES]]
     if len(pictures) < _PICTURES:
         pictures += project(in_unit_ball(region))[: _PICTURES - len(pictures)]

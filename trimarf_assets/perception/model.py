@@ -119,7 +119,7 @@ class PointVlm(nn.Module):
             embeddings = torch.cat([embeddings, self._embedded(tokens)])
             positions = torch.cat([positions, _following(positions, len(tokens))])
             output = self._decode(
-                embeddings[None], positions[None, -len(embeddings) :], past_key_values=cache, use_cache=True
+                embeddings[None], positions[None, -len(embeddings) :], cache=cache, use_cache=True
             )
             token = int(self.vlm.get_output_embeddings()(output.last_hidden_state[0, -1]).argmax())
             if token in self._stop_tokens:

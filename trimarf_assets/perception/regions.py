@@ -50,15 +50,14 @@ class _Surface:
         return among[np.isinf(tree.query(self.xyz[among], distance_upper_bound=reach * self.spacing)[0])]
 
 
-def has_floor(points: Points) -> bool:
-    """Whether the lowest points cover much of the plan, and the middle is mostly air, as in a room."""
+def is_scene(points: Points) -> bool:
+    """Whether it has a floor that covers much of its plan, and several things apart from that."""
     box = box_of(points.xyz)
     cells = (
         ((points.xyz - box[:3]) / np.maximum(box[3:] - box[:3], 1e-9) * _GRID).astype(int).clip(0, _GRID - 1)
     )
-    filled = np.zeros((_GRID,) * 3, bool)
-    filled[*cells.T] = True
-    return bool(filled[:, :2].any(1).mean() > 0.5 and filled[2:-2, 3:-3, 2:-2].mean() < 0.5)
+    floor = np.unique(cells[cells[:, 1] < 2, ::2], axis=0)
+    return len(floor) > _GRID**2 / 2 and len(propose(points)) > 1
 
 
 def propose(points: Points) -> list[np.ndarray]:

@@ -1,0 +1,58 @@
+"""How often `ask` names the corpus's objects, and what a second question costs.
+
+python -m benchmarks.perception CORPUS [--lake LAKE] [--sample 85]
+
+Without a lake it asks about the files, with the stock VLM. With one that holds the corpus it asks about the
+lake's objects, with its adapter. The half on which no recipe was tuned comes first. The adapter's other
+figures are those of `trimarf train --evaluate`.
+"""
+
+import csv
+import os
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import typer
+import yaml
+
+from trimarf_assets.evaluation.metrics import names_it, share
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.perception.asking import Asker
+
+_ASKED_TWICE = 5
+
+
+def main(corpus: Path, lake: Path | None = None, sample: int = 170) -> None:
+    with (corpus / "manifest.csv").open(encoding="utf-8", newline="") as file:
+        rows = sorted(
+            (row for row in csv.DictReader(file) if row["set"] == "objects"), key=lambda r: r["path"]
+        )
+    synonyms = yaml.safe_load(Path(__file__).with_name("synonyms.yaml").read_text(encoding="utf-8"))
+    named, strictly, ratios = [], [], []
+    with TemporaryDirectory() as scratch:
+        os.environ["TRIMARF_CACHE"] = scratch
+        asker = Asker(Lake(lake or Path(scratch, "no-lake")))
+
+        def timed(path: Path, question: str) -> tuple[str, float]:
+            started = time.monotonic()
+            answer = asker.ask(path.stem, question) if lake else asker.ask_file(path, question)
+            return answer.text, time.monotonic() - started
+
+        for number, row in enumerate([row for row in rows[1::2] + rows[::2] if row["label"]][:sample]):
+            text, seconds = timed(corpus / row["path"], "What is this?")
+            named.append(names_it(text, row["label"], synonyms.get(row["label"], [])))
+            strictly.append(names_it(text, row["label"]))
+            print(f"{'right' if named[-1] else 'wrong'}\t{row['label']}\t{text!r}", flush=True)
+            if 0 < number <= _ASKED_TWICE:  # the first also loads the models
+                ratios.append(timed(corpus / row["path"], "What colour is it?")[1] / seconds)
+    for what, hits in (("Named", named), ("Without synonyms", strictly)):
+        found = share(hits)
+        print(f"{what}: {found.value:.0%} ({found.low:.0%} to {found.high:.0%}) of {found.objects}")
+    if ratios:
+        print(f"A second question takes {median(ratios):.2f} of the first's time.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
