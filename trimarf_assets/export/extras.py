@@ -1,6 +1,5 @@
 """Views, cameras and clouds beside their captions, read a few objects at a time."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from trimarf_assets.export.selection import frugal
+from trimarf_assets.export.selection import files_by_partition, frugal
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.lake.store import Lake, among
@@ -33,11 +32,7 @@ class Attacher:
     def __init__(self, lake: Lake, extras: Extras, scratch: Path) -> None:
         self._db = frugal(query.connect(lake, ()), scratch / "extras")
         self._extras = extras
-        self._files: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for table in (RENDERS, POINT_CLOUDS):
-            for uri in lake.files(table.name):
-                batch = uri.replace("\\", "/").split("/")[-2].removeprefix("batch=")
-                self._files[table.name, batch].append(uri)
+        self._files = {table.name: files_by_partition(lake, table) for table in (RENDERS, POINT_CLOUDS)}
 
     def attach(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Adds their columns, which are null for an object that has no such rows just now."""
@@ -70,7 +65,7 @@ class Attacher:
     def _read(self, table: Table, rows: pa.RecordBatch, aggregates: str) -> pa.Table:
         """One row for each of `rows`, in their order."""
         wanted = pl.DataFrame(rows.select(["object_id", "content_hash", "batch"]))
-        files = [file for batch in wanted["batch"].unique() for file in self._files[table.name, batch]]
+        files = [file for batch in wanted["batch"].unique() for file in self._files[table.name][batch]]
         self._db.register("wanted", wanted.drop("batch").with_row_index("n").to_arrow())
         return self._db.sql(f"""
             WITH found AS (

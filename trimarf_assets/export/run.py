@@ -14,7 +14,7 @@ from trimarf_assets.export.writers import Batches
 from trimarf_assets.lake.store import Lake
 
 _TEXT_ROWS = 5000
-_CHUNK_BYTES = 12 * 2**20
+_CHUNK_BYTES = 32 * 2**20
 _REASONS = {
     "review": "waiting for review",
     "filtered": "filtered as redundant",

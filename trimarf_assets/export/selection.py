@@ -1,6 +1,6 @@
 """Which captions go into an export, under which ids, and why the other objects stay out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +9,25 @@ import duckdb
 import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake, among, literal
+from trimarf_assets.lake import query, views
+from trimarf_assets.lake.schemas import OBJECTS
+from trimarf_assets.lake.store import Lake, among, literal, partition_of
+from trimarf_assets.lake.table import Table
 from trimarf_assets.sources.data_sets import check_known
 from trimarf_assets.sources.objaverse import SKETCHFAB
 
 MEMORY = "400MB"
 """Beyond this DuckDB spills to disk."""
-_THREADS = 2
-"""Each thread needs room of its own, so more would not fit."""
+_PARTITIONS = 20
+_SCRATCH_FORMAT = "FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 16384"
 
 COLUMNS = (
     *("id", "caption", "name", "short_caption", "colors", "materials", "tags", "score"),
     *("status", "reasons", "decision", "duplicate_of", "missing", "updated_at"),
     *("object_id", "source", "source_id", "title", "uri", "sha256", "license"),
 )
+_OF_THE_CATALOG = ("id", "title", "sha256")
+_KEYS = ("batch", "content_hash")
 
 # Cap3D knows an object of Objaverse-XL by its Sketchfab uid, or else by its digest.
 _KNOWN_AS = f"""
@@ -45,30 +49,48 @@ class Filter:
 
 
 def frugal(db: query.Connection, scratch: Path) -> query.Connection:
+    """One thread, as each holds a row group of its own, and the writers could keep up with no more."""
     db.execute(f"""
         SET memory_limit = '{MEMORY}'; SET temp_directory = {literal(str(scratch))};
-        SET threads = least({_THREADS}, current_setting('threads'));
+        SET threads = 1;
         SET parquet_metadata_cache = false; SET enable_external_file_cache = false
     """)
     return db
 
 
+def files_by_partition(lake: Lake, table: Table) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for file in lake.files(table.name):
+        files[partition_of(file)].append(file)
+    return files
+
+
 class Selection:
-    """The lake is read once, so the counts and the rows agree even while a run writes to it."""
+    """The captions are judged once, into a file, and then read back a few partitions at a time.
+
+    So the counts and the rows agree while a run writes to the lake, and nothing of its size is ever sorted.
+    """
 
     def __init__(self, lake: Lake, wanted: Filter, scratch: Path) -> None:
+        self._lake = lake
         self._db = db = frugal(query.connect(lake), scratch / "selection")
         if wanted.licenses:
             check_known(db, "FROM objects", "license", _lowered(wanted.licenses))
+        columns = ", ".join(name for name in (*COLUMNS, *_KEYS) if name not in _OF_THE_CATALOG)
+        judged = f"FROM stg_captions AS captions SELECT {columns}, {_why_left_out(wanted)} AS why"
         try:
-            db.execute(f"CREATE TEMP TABLE judged AS SELECT *, {_why_left_out(wanted)} AS why FROM captions")
+            db.execute(f"COPY ({judged}) TO {literal(str(scratch / 'judged'))} ({_SCRATCH_FORMAT})")
         except (duckdb.ProgrammingError, duckdb.DataError) as error:
             if wanted.where is None:
                 raise
             raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
+        db.execute(f"CREATE TEMP VIEW judged AS FROM {views.parquet([scratch / 'judged'])}")
         self.left_out = Counter(dict(db.execute("SELECT why, count(*) FROM judged GROUP BY ALL").fetchall()))
         """Objects, by reason."""
-        captioned, failed = self.left_out.total(), query.count(db, "failures")
+        captioned, failed = (
+            self.left_out.total(),
+            query.count(db, "failures ANTI JOIN judged USING (object_id)"),
+        )
         self.size: int = self.left_out.pop(None, 0)
         self.left_out += Counter(failed=failed, pending=query.count(db, "objects") - captioned - failed)
 
@@ -77,27 +99,30 @@ class Selection:
         return self._db.execute(sql).fetchall()
 
     def rows(self, at_once: int, as_stored: bool) -> Iterator[pa.RecordBatch]:
-        """With `batch` and `content_hash`. In the catalog's order, or as the stages' files hold them."""
+        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files."""
         # The earliest object keeps a shared id, so that no id changes as the lake grows or a filter does.
-        sql = f"""
-            WITH shared AS (
-                SELECT {_KNOWN_AS} AS known_as, min(position) AS earliest
-                FROM objects GROUP BY ALL HAVING count(*) > 1
-            ),
-            catalog AS (
-                SELECT object_id, hint AS title, sha256, batch, content_hash, position,
-                    {_KNOWN_AS} AS known_as
-                FROM objects
-            ),
-            named AS (
-                SELECT *, if(position > earliest, known_as || '-' || left(object_id, 8), known_as) AS id
-                FROM judged JOIN catalog USING (object_id) LEFT JOIN shared USING (known_as)
-                WHERE why IS NULL
-            )
-            SELECT {", ".join(COLUMNS)}, batch, content_hash
-            FROM named ORDER BY {"batch, object_id" if as_stored else "position"}
-        """
-        yield from self._db.sql(sql).to_arrow_reader(at_once)
+        self._db.execute(f"""
+            CREATE TEMP TABLE shared AS
+            SELECT hash({_KNOWN_AS}) AS known_as, min(position) AS earliest
+            FROM objects GROUP BY ALL HAVING count(*) > 1
+        """)
+        files = files_by_partition(self._lake, OBJECTS)
+        found = self._db.execute("SELECT DISTINCT batch FROM judged WHERE why IS NULL ORDER BY 1").fetchall()
+        for start in range(0, len(found), _PARTITIONS):
+            batches = [batch for (batch,) in found[start : start + _PARTITIONS]]
+            yield from self._db.sql(f"""
+                WITH catalog AS (
+                    SELECT object_id, hint AS title, sha256, position, {_KNOWN_AS} AS plain
+                    FROM ({views.scan(OBJECTS, [file for batch in batches for file in files[batch]])})
+                ),
+                named AS (
+                    SELECT *, if(position > earliest, plain || '-' || left(object_id, 8), plain) AS id
+                    FROM judged JOIN catalog USING (object_id) LEFT JOIN shared ON known_as = hash(plain)
+                    WHERE why IS NULL AND batch BETWEEN {literal(batches[0])} AND {literal(batches[-1])}
+                )
+                SELECT {", ".join((*COLUMNS, *_KEYS))}
+                FROM named ORDER BY batch, {"object_id" if as_stored else "position"}
+            """).to_arrow_reader(at_once)
 
     def close(self) -> None:
         self._db.close()
