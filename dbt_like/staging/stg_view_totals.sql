@@ -9,7 +9,7 @@ described AS (
     SELECT
         batch,
         view,
-        count(*) AS descriptions,
+        count(*) AS candidates,
         count_if(len(dropped) > 0) AS corrected,
         sum(cosines[list_position(views, view)]) AS cosine
     FROM caption_scores

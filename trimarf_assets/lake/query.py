@@ -81,7 +81,7 @@ class Connection:
     ) -> list[Path]:
         """`derived_files` for what is made from a query. With `stage`, other stages' settings don't count."""
         inputs = views.with_inputs(views.reads(select))
-        tables = [table for table in TABLES if f"raw.{table}" in inputs]
+        tables = [table for table in TABLES if f"raw.{table}" in inputs and TABLES[table].partitioned]
         recipe = [row[:3] for row in self._recipe if row[0] == stage] or self._recipe
         method = [recipe, select, [views.definitions().get(view) for view in inputs]]
         return derived_files(self._lake, name, {table: self._files(table) for table in tables}, method, write)
@@ -103,6 +103,8 @@ class Connection:
     def _prepared(self, text: str) -> duckdb.DuckDBPyConnection:
         text = text.lower()
         everything = _LISTS_TABLES.search(text)
+        if everything or text.lstrip().startswith("describe"):
+            self._may_keep = False  # columns are not worth reading a large lake for
         self._make(sorted(self._unmade) if everything else views.NAMES.findall(text.replace('"', "")))
         return self._db
 

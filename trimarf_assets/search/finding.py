@@ -22,7 +22,7 @@ _LARGEST = 1024
 """Pixels a side. No encoder looks closer."""
 _CAPTIONED = "SELECT object_id, source_id, uri, status, name, caption FROM captions"
 _UNCAPTIONED = """
-    SELECT object_id, objects.source_id, objects.uri, if(reason IS NULL, 'pending', 'failed') AS status
+    SELECT object_id, objects.source_id, objects.uri, reason
     FROM objects LEFT JOIN failures USING (object_id)
 """
 
@@ -57,7 +57,8 @@ def described(lake: Lake, hits: dict[str, float]) -> list[dict]:
     db = query.connect(lake)
     rows = query.rows(db, f"{_CAPTIONED} WHERE {among('object_id', hits)}")
     if others := hits.keys() - {row["object_id"] for row in rows}:
-        rows += query.rows(db, f"{_UNCAPTIONED} WHERE {among('object_id', others)}")
+        for row in query.rows(db, f"{_UNCAPTIONED} WHERE {among('object_id', others)}"):
+            rows.append(row | {"status": "failed" if row["reason"] else "pending"})
     found = {row["object_id"]: row | {"similarity": round(hits[row["object_id"]], 4)} for row in rows}
     return [{column: found[id_].get(column) for column in COLUMNS} for id_ in hits if id_ in found]
 

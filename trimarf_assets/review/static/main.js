@@ -91,9 +91,16 @@ function applyFilters() {
 }
 
 function press(key) {
-  if (key === "/" && screen !== "compare") return filters.elements[FIELDS[screen][0]].select() ?? true;
-  if (key === "escape" && history.state) return history.back() ?? true;
-  return (screen === "compare" ? compare : object).press(key);
+  const firstField = filters.elements[FIELDS[screen]?.[0]];
+  if (key === "/" && firstField) {
+    firstField.focus();
+    firstField.select();
+  } else if (key === "escape" && history.state) {
+    history.back();
+  } else {
+    return (screen === "compare" ? compare : object).press(key);
+  }
+  return true;
 }
 
 addEventListener("keydown", (event) => {
@@ -115,7 +122,7 @@ for (const link of document.querySelectorAll("nav a")) {
   link.addEventListener("click", () => link.hash === location.hash && route().catch(complain));
 }
 filters.onchange = applyFilters;
-filters.onkeydown = (event) => event.key === "Enter" && !event.isComposing && applyFilters();
+filters.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && applyFilters());
 filters.onsubmit = (event) => event.preventDefault();
 
 try {
