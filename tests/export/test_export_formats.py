@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from tests.lakes import sql
+from tests.lakes import files_of, sql
 from trimarf_assets.export import formats, run
 from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.lake.store import Lake
@@ -107,6 +107,18 @@ def test_huggingface_loads_offline_with_its_pictures_decoded(shelf, tmp_path, on
         assert_belongs_together(row["name"], row["images"][3], row["cloud"], row["cameras"][3])
     card = (tmp_path / "hf" / "README.md").read_text(encoding="utf-8")
     assert r"| \[CC\]\(http\:\/\/x\) \| \<b\> | 1 |" in card and "| Not stated | 2 |" in card
+
+
+@pytest.mark.parametrize("form", formats.PUBLIC)
+def test_what_is_made_to_be_handed_on_names_no_folder_of_this_machine(shelf, source, tmp_path, form):
+    shelf.describe("can", source_id=str(source / "more" / "can.glb"))
+    shelf.describe("ball", uri="https://example.org/ball.glb")
+    shelf.export(tmp_path / "out", "--format", form).succeeds()
+    credits = pd.read_csv(tmp_path / "out" / "attribution.csv", index_col="id").uri
+    assert (credits["ball"], credits["more/can.glb"]) == ("https://example.org/ball.glb", "more/can.glb")
+    for path in files_of(tmp_path / "out"):
+        text = pd.read_parquet(path).to_csv().encode() if path.suffix == ".parquet" else path.read_bytes()
+        assert source.parent.as_posix().encode() not in text
 
 
 def test_an_object_whose_views_are_being_redone_goes_out_without_them(shelf, tmp_path, one_at_a_time):

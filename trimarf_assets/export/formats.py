@@ -16,6 +16,8 @@ from trimarf_assets.text import as_markdown
 
 SHARD_BYTES = 500 * 10**6
 TAR_SAMPLES = 10_000
+PUBLIC = ("webdataset", "huggingface")
+"""Those that are made to be handed on."""
 SUFFIXES = {".csv": "cap3d", ".parquet": "parquet", ".jsonl": "jsonl", ".tar": "webdataset"}
 
 

@@ -63,7 +63,7 @@ def export(
 
         def batches() -> Batches:
             done = 0
-            for rows in selection.rows(at_once, as_stored=bool(extras)):
+            for rows in selection.rows(at_once, as_stored=bool(extras), is_public=form in formats.PUBLIC):
                 whole = attacher.attach(rows) if attacher else rows
                 yield whole.drop_columns([name for name in rows.schema.names if name not in COLUMNS])
                 progress(done := done + len(rows), selection.size)

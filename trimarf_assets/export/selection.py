@@ -26,12 +26,18 @@ COLUMNS = (
     *("status", "reasons", "decision", "duplicate_of", "missing", "updated_at"),
     *("object_id", "source", "source_id", "title", "uri", "sha256", "license"),
 )
-_OF_THE_CATALOG = ("id", "title", "sha256")
+_OF_THE_CATALOG = ("id", "source_id", "title", "uri", "sha256")
 _KEYS = ("batch", "content_hash")
 
+_IS_LOCAL = "NOT regexp_matches(uri, '^(https?|s3)://')"
+# A manifest's file may have its full path for a `source_id`.
+_WITHOUT_FOLDERS = (
+    f"if({_IS_LOCAL} AND source_id = uri, path, source_id) AS source_id, if({_IS_LOCAL}, path, uri) AS uri"
+)
 # Cap3D knows an object of Objaverse-XL by its Sketchfab uid, or else by its digest.
 _KNOWN_AS = f"""
     CASE
+        WHEN {_IS_LOCAL} AND source_id = uri THEN path
         WHEN NOT starts_with(source_id, 'https://') THEN source_id
         WHEN regexp_full_match(source_id, {literal(SKETCHFAB.pattern)}) THEN string_split(source_id, '/')[-1]
         ELSE coalesce(sha256, source_id)
@@ -98,8 +104,11 @@ class Selection:
         sql = "SELECT license, count(*) FROM judged WHERE why IS NULL GROUP BY ALL ORDER BY 2 DESC, 1"
         return self._db.execute(sql).fetchall()
 
-    def rows(self, at_once: int, as_stored: bool) -> Iterator[pa.RecordBatch]:
-        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files."""
+    def rows(self, at_once: int, as_stored: bool, is_public: bool) -> Iterator[pa.RecordBatch]:
+        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files.
+
+        What `is_public` names no folder of this machine.
+        """
         # The earliest object keeps a shared id, so that no id changes as the lake grows or a filter does.
         self._db.execute(f"""
             CREATE TEMP TABLE shared AS
@@ -112,7 +121,8 @@ class Selection:
             batches = [batch for (batch,) in found[start : start + _PARTITIONS]]
             yield from self._db.sql(f"""
                 WITH catalog AS (
-                    SELECT object_id, hint AS title, sha256, position, {_KNOWN_AS} AS plain
+                    SELECT {_KNOWN_AS} AS plain, object_id, hint AS title, sha256, position,
+                        {_WITHOUT_FOLDERS if is_public else "source_id, uri"}
                     FROM ({views.scan(OBJECTS, [file for batch in batches for file in files[batch]])})
                 ),
                 named AS (
