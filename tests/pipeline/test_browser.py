@@ -6,15 +6,15 @@ import sys
 import urllib.request
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tenacity import retry, stop_after_delay, wait_fixed
 
+from tests.browser import chromium
 from tests.lakes import ROOT, sql
 from tests.s3_server import free_ports
 from trimarf_assets.shipped import RESOURCES
 
 pytestmark = pytest.mark.browser
-_QUIET = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 patiently = retry(stop=stop_after_delay(400), wait=wait_fixed(3), reraise=True)
 
 
@@ -22,16 +22,12 @@ patiently = retry(stop=stop_after_delay(400), wait=wait_fixed(3), reraise=True)
 def ui(tmp_path):
     [port] = free_ports(1)
     command = [sys.executable, "-m", "trimarf_assets", "ui", "--lake", tmp_path / "lake", f"--port={port}"]
-    with subprocess.Popen(command, cwd=ROOT) as server, sync_playwright() as playwright:
+    with subprocess.Popen(command, cwd=ROOT) as server:
         try:
             patiently(urllib.request.urlopen)(f"http://127.0.0.1:{port}/server_info").close()
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
-            page = browser.new_page(
-                base_url=f"http://127.0.0.1:{port}", viewport={"width": 1500, "height": 1000}
-            )
-            page.set_default_timeout(90_000)
-            yield page
-            page.screenshot(path=tmp_path / "last.png")
+            with chromium(f"http://127.0.0.1:{port}") as page:
+                yield page
+                page.screenshot(path=tmp_path / "last.png")
         finally:
             server.terminate()
 

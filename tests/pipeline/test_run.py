@@ -40,7 +40,7 @@ def test_a_second_run_writes_nothing_and_loads_neither_dagster_nor_a_model(lake,
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "Nothing to do" in done.stderr
-    assert "duckdb" in imported and not imported & {"torch", "dagster", "transformers"}
+    assert "duckdb" in imported and not imported & {"torch", "dagster", "transformers", "pandas", "polars"}
     assert files_of(lake) == before
 
 

@@ -9,6 +9,7 @@ from trimarf_assets.cli.output import say
 from trimarf_assets.cli.shard import Shard
 from trimarf_assets.cli.sql import print_query
 from trimarf_assets.cli.train import following_until, materialise
+from trimarf_assets.imports import import_quickly
 from trimarf_assets.shipped import RESOURCES
 
 
@@ -37,6 +38,7 @@ def run(
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
 ) -> None:
     """Caption 3D models. A second run does only what is new or changed."""
+    import_quickly("trimarf_assets.cli.update")
     from trimarf_assets.cli.progress import waiting
     from trimarf_assets.cli.update import Update, confirm, stages_until
     from trimarf_assets.lake.store import Lake

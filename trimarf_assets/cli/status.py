@@ -56,7 +56,8 @@ def outcomes(db: "Connection", counts: dict[str, "Partition"], objects: str = "o
     from trimarf_assets.lake.progress import SMALL
 
     if len(counts) <= SMALL:
-        outcome = "if(reason IS NULL, coalesce(replace(status, 'review', 'for review'), 'pending'), 'failed')"
+        # What a person approved counts as a caption, even if a later run failed on its object.
+        outcome = "coalesce(replace(status, 'review', 'for review'), if(reason IS NULL, 'pending', 'failed'))"
         joined = f"{objects} LEFT JOIN captions USING (object_id) LEFT JOIN failures USING (object_id)"
         return Counter(dict(db.execute(f"SELECT {outcome}, count(*) FROM {joined} GROUP BY ALL").fetchall()))
     failed = sum(failure[2] for count in counts.values() for failure in count.failures)

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from trimarf_assets.lake import query
 from trimarf_assets.lake.recipe import digest, stage_digests
 from trimarf_assets.lake.schemas import OBJECTS, STAGES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.store import Lake, partition_of
 from trimarf_assets.settings import Settings
 
 SMALL = 20
@@ -52,8 +53,7 @@ def partitions(lake: Lake, settings: Settings | None = None) -> dict[str, Partit
     files: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for table in (OBJECTS.name, *STAGES):
         for uri in lake.files(table):
-            folder, name = uri.replace("\\", "/").rsplit("/", 2)[1:]
-            files[folder.removeprefix("batch=")].append((table, name))
+            files[partition_of(uri)].append((table, PurePath(uri).name))
     counts = {batch: Partition(digest([recipe, sorted(files[batch])])) for batch in sorted(files)}
     store = lake.place / "progress" / "partitions.json"
     stored = json.loads(store.read() or "{}") if len(counts) > SMALL else {}

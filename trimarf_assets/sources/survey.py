@@ -1,11 +1,14 @@
 """Listing the sources into one DuckDB table, whatever their kind and size."""
 
+import io
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from pyarrow.json import ParseOptions, ReadOptions, read_json
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
@@ -121,7 +124,7 @@ class Survey:
                     ) from None
             return
         rows = self._rows(source, places)
-        self.db.register("given", pa.Table.from_pylist(rows, _GIVEN))
+        self.db.register("given", _as_table(rows))
         self._insert(source, "FROM given")
         if rows and self._limit is None and source.kind != "folder":
             self.complete.append(source.name)
@@ -141,11 +144,12 @@ class Survey:
         return folder_rows(source.root, places, inner, known, limits, self._room)
 
     def _catalog(self, source: Source) -> list[Row]:
-        return query.rows(self.db, f"FROM objects WHERE source = {literal(source.name)} ORDER BY position")
+        described = f"SELECT * EXCLUDE ({', '.join(PLACEMENT)}) FROM objects"
+        return query.rows(self.db, f"{described} WHERE source = {literal(source.name)} ORDER BY position")
 
     def _insert(self, source: Source, select: str) -> None:
         """Work out what a listing leaves open. A remote file is known by its digest or its address."""
-        self.db.register("no_rows", _GIVEN.empty_table())
+        self.db.register("no_rows", _as_table([]))
         kind = r"lower(regexp_extract(path, '\.[^./]*$'))"
         self.db.execute(f"""
             INSERT INTO listed BY NAME
@@ -165,3 +169,13 @@ class Survey:
             FROM (({select}) UNION ALL BY NAME FROM no_rows)
         """)
         self.size = query.count(self.db, "listed WHERE seen")
+
+
+def _as_table(rows: Sequence[Row]) -> pa.Table:
+    """Not `from_pylist`, which imports pandas: a fifth of a run that has nothing to do."""
+    if not rows:
+        return pa.Table.from_batches([], _GIVEN)
+    lines, names = io.BytesIO(), _GIVEN.names
+    lines.writelines(json.dumps({name: row.get(name) for name in names}).encode() + b"\n" for row in rows)
+    lines.seek(0)
+    return read_json(lines, ReadOptions(block_size=2**24), ParseOptions(explicit_schema=_GIVEN))
