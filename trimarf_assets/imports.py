@@ -1,9 +1,13 @@
 """Importing large libraries in a process of our own."""
 
+import atexit
 import gc
 import importlib
 import sys
 from types import ModuleType
+
+# Extension modules that find their objects uncollected at exit print pages about leaks.
+atexit.register(gc.unfreeze)
 
 
 def import_quickly(name: str) -> ModuleType:

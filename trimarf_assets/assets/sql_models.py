@@ -7,7 +7,7 @@ import dagster as dg
 
 from trimarf_assets.lake import progress, query, sql_models
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.store import Lake, partition_of
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.reporting import preview
 
@@ -63,9 +63,9 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
 
 def _latest_partitions(lake: Lake) -> list[str] | None:
     """Of a large lake, where reading every model whole would take hours. None for a small one."""
-    counts = progress.partitions(lake)
-    if len(counts) <= progress.SMALL:
+    if len(set(map(partition_of, lake.files(OBJECTS.name)))) <= progress.SMALL:
         return None
+    counts = progress.partitions(lake)
     written = {
         batch: max((done[2] for done in count.done.values()), default=0) for batch, count in counts.items()
     }
