@@ -1,5 +1,6 @@
 """Quicker linear layers, activations and attention for x86 processors."""
 
+import math
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from trimarf_assets.models.int8 import BLOCK, Int8Linear
 _ATTENTION = "trimarf_cpu"
 _USUAL_ROWS = 32
 _LONG = 512
+_SAFE_SUM = 1e32
 _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 """Layers that transformers' models call one after the other, on the same input."""
 
@@ -71,9 +73,22 @@ def _attention(
     is_causal = options.get("is_causal", getattr(module, "is_causal", True)) is not False
     if is_causal or attention_mask is not None or key.shape[1] != heads or query.dtype != torch.bfloat16:
         return sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
+    # Shifting all keys alike changes no weight. It makes a query's mean score 0, so its sum can't vanish.
+    query, key = query * (scaling * math.log2(math.e)), key - key.mean(2, keepdim=True)
     # A long sequence goes a head at a time, so that its scores stay in the processor's cache.
-    parts = zip(*(t.split(1 if length > _LONG else heads, 1) for t in (query, key, value)), strict=True)
-    return torch.cat([(((q * scaling) @ k.mT).softmax(-1) @ v).transpose(1, 2) for q, k, v in parts], 2), None
+    parts = zip(
+        *(t.contiguous().split(1 if length > _LONG else heads, 1) for t in (query, key, value)), strict=True
+    )
+    return torch.cat([_mix(*part).transpose(1, 2) for part in parts], 2), None
+
+
+def _mix(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    """Scores are in bits. Softmax takes longer than both products, partly to guard against overflow."""
+    weights = (query @ key.mT).exp2_()
+    sums = weights.sum(-1, keepdim=True)
+    if sums.max() < _SAFE_SUM:
+        return (weights @ value).div_(sums)
+    return ((query @ key.mT) * math.log(2)).softmax(-1) @ value
 
 
 AttentionInterface.register(_ATTENTION, _attention)

@@ -19,7 +19,7 @@ def embed(
 ) -> np.ndarray:
     """(len(items), width) unit rows."""
     # A CPU is quickest on what fits its cache, and a GPU on as much as it can get.
-    at_once = at_once or (8 if placement().device.type == "cpu" else 64)
+    at_once = at_once or (4 if placement().device.type == "cpu" else 64)
     if not items:
         return np.empty((0, 0), np.float32)
     rows = torch.cat([encode(items[start : start + at_once]) for start in range(0, len(items), at_once)])

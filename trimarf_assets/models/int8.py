@@ -17,6 +17,7 @@ BLOCK = 32
 """Channels that are mixed. A layer's input must be a multiple of it."""
 _USUAL_ROWS = 256
 _ZERO = 128
+_BITS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
 
 @cache
@@ -33,7 +34,9 @@ def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor
     turn = _hadamard(rows.dtype)
     turned = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, BLOCK), turn, None, "none", [], "")
     turned = turned.view(rows.shape)
-    units = turned.abs().amax(1, keepdim=True).div_(limit).add_(1e-30)
+    # Floats without a sign are in the same order as their bits, which are quicker to compare.
+    largest = turned.abs().view(_BITS[rows.dtype]).amax(1, keepdim=True).view(rows.dtype)
+    units = largest.div_(limit).add_(1e-30)
     return turned.div_(units).round_().to(torch.int8), units
 
 

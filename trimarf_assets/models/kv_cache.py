@@ -6,6 +6,7 @@ The dialogues about a picture form a tree of tokens, in which each token attends
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,10 +108,9 @@ class Forest:
                 gather.append(row * queries + query)
         spread = np.zeros(len(trees) * queries, np.int64)
         spread[gather] = range(len(gather))
-        indices = (torch.as_tensor(index, device=room.device) for index in (places, spread, gather))
-        return Reading(
-            room, *indices, torch.from_numpy(mask).to(room).repeat_interleave(self._group, 1)[:, None]
-        )
+        index = partial(torch.as_tensor, device=room.device)
+        masks = torch.from_numpy(mask).to(room).repeat_interleave(self._group, 1)[:, None]
+        return Reading(room, index(places), index(spread), index(gather), masks)
 
     def remove(self, tree: Tree) -> None:
         """Hand a tree its states. The last one takes its row, so that only one is moved."""
@@ -130,7 +130,7 @@ def _attention(
     attention_mask: None,
     reading: Reading,
     scaling: float | None = None,
-    **_: Any,
+    **options: Any,
 ) -> tuple[torch.Tensor, None]:
     """Takes (1, heads, tokens, head size), and gives (1, tokens, heads, head size)."""
     room = reading.room[module.layer_idx]

@@ -5,6 +5,7 @@ import sys
 import pytest
 import torch
 
+from trimarf_assets.models import cpu_kernels
 from trimarf_assets.models.device import is_x86, placement
 from trimarf_assets.models.int8 import Int8Linear
 
@@ -33,3 +34,13 @@ print(Int8Linear(spike, None)(spike).item())
 """
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | older)
     assert float(printed) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("outlier", [0, 20], ids=["plain", "overflowing"])
+def test_an_encoders_attention_is_torchs_own(outlier):
+    query, key, value = torch.randn((3, 2, 3, 40, 16), generator=torch.Generator().manual_seed(0)).bfloat16()
+    query[:, :, 0] += outlier
+    key[:, :, 0] += outlier
+    ours, _ = cpu_kernels._attention(None, query, key, value, None, is_causal=False)
+    expected = torch.nn.functional.scaled_dot_product_attention(query.float(), key.float(), value.float())
+    assert (ours.transpose(1, 2) - expected).norm() < 0.02 * expected.norm()
