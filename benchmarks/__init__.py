@@ -1,1 +1,1 @@
-"""Measurements that the docs quote. Run each as `python -m benchmarks.NAME`."""
+"""Measurements that the docs quote. `python -m benchmarks` times everything; the rest run by name."""

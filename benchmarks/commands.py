@@ -4,6 +4,7 @@ import platform
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,18 +25,17 @@ def trimarf(*arguments: object) -> Measured:
 
 def measure(*command: object) -> Measured:
     started, peak = time.perf_counter(), 0
-    with psutil.Popen(list(map(str, command))) as process:
-        while True:
+    # A thread waits for the end, because polling would see it late.
+    with psutil.Popen(list(map(str, command))) as process, ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(lambda: (process.wait(), time.perf_counter()))
+        while not wait([ended], 0.2).done:
             with suppress(psutil.NoSuchProcess):
-                peak = max(
-                    peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
-                )
-            with suppress(psutil.TimeoutExpired):
-                code = process.wait(0.2)
-                break
+                family = (process, *process.children(recursive=True))
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+    code, finished = ended.result()
     if code:
         raise subprocess.CalledProcessError(code, str(command))
-    return Measured(time.perf_counter() - started, peak / 1e9)
+    return Measured(finished - started, peak / 1e9)
 
 
 def machine() -> str:

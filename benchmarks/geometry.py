@@ -1,8 +1,9 @@
 """Speed, memory and uprightness of the geometry stages.
 
-python -m benchmarks.geometry {plain,cycles,memory,scale,upright} [FOLDER] [--every N]
+python -m benchmarks.geometry {memory,scale,upright} [FOLDER] [--every N]
 
-FOLDER holds glTF objects. Every contender gets all the cores, and its start-up is not timed.
+FOLDER holds glTF objects. The contests with other renderers are parts of `python -m benchmarks`. In them,
+everyone gets all the cores, and start-up is not timed.
 """
 
 import argparse
@@ -11,7 +12,9 @@ import json
 import multiprocessing
 import os
 import subprocess
+import sys
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -25,6 +28,7 @@ import psutil
 import trimesh
 from PIL import Image
 
+from benchmarks.bench import Bench, Figure, apart
 from trimarf_assets.geometry import blender
 from trimarf_assets.geometry.files import ModelFile, list_models
 from trimarf_assets.geometry.loading import open_scene
@@ -128,7 +132,7 @@ def plain_cloud(path: str, init_factor: int) -> None:
     shape.sample_points_poisson_disk(CLOUD.points, init_factor)
 
 
-def against_plain(workers: MeshWorkers, jobs: list[MeshJob]) -> None:
+def against_plain(workers: MeshWorkers, jobs: list[MeshJob]) -> Iterator[Figure]:
     views = warmed_up(workers, jobs)
     os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -149,14 +153,16 @@ def against_plain(workers: MeshWorkers, jobs: list[MeshJob]) -> None:
         timed(pool, plain_cloud, paths[:8], [2] * 8)
         sampling = {factor: timed(pool, plain_cloud, paths, [factor] * len(paths)) for factor in (5, 2)}
     own = ours(workers, [job for job in jobs if path_of(job) in paths])
-    print(f"The plain libraries draw {len(paths)} of {len(jobs)} files. Seconds an object on those:")
-    print(f"ours: views {own[0]:.3f} + cloud {own[1]:.3f}")
+    yield f"of {len(jobs)} files, the plain libraries draw", len(paths), ""
+    yield "our views", own[0], "s an object"
+    yield "our cloud", own[1], "s an object"
+    yield "trimesh and pyrender's views", drawing, "s an object"
     for factor, seconds in sampling.items():
-        ratio = (drawing + seconds) / sum(own)
-        print(f"plain, init_factor={factor}: views {drawing:.3f} + cloud {seconds:.3f}, {ratio:.1f}x ours")
+        yield f"Open3D's cloud, init_factor={factor}", seconds, "s an object"
+        yield f"the plain libraries, init_factor={factor} / ours", (drawing + seconds) / sum(own), "x"
 
 
-def against_cycles(workers: MeshWorkers, jobs: list[MeshJob], folder: Path) -> None:
+def against_cycles(workers: MeshWorkers, jobs: list[MeshJob], folder: Path) -> Iterator[Figure]:
     def camera(row: dict) -> dict:
         pose = np.linalg.inv(np.reshape(row["transform"], (4, 4))) @ np.reshape(row["camera_pose"], (4, 4))
         return {"name": row["view"], "pose": pose.tolist(), "yfov": row["camera_yfov"]}
@@ -167,12 +173,37 @@ def against_cycles(workers: MeshWorkers, jobs: list[MeshJob], folder: Path) -> N
     command = [*blender.command(blender.find_blender(), folder / "cycles.py"), folder]
     subprocess.run(command, env=blender.environment(), capture_output=True, check=True)
     seconds = json.loads((folder / "seconds.json").read_text())
+    yield f"of {len(jobs)} files, Blender reads", len(seconds), ""
+    if not seconds:
+        return
     own, theirs = (
         sum(ours(workers, [job for job in jobs if path_of(job) in seconds])),
         np.mean([*seconds.values()]),
     )
-    print(f"Blender reads {len(seconds)} of {len(jobs)} files. Seconds an object on those:")
-    print(f"ours, views and cloud {own:.3f}; Cycles, views alone {theirs:.2f}, {theirs / own:.0f}x ours")
+    yield "our views and cloud, of those", own, "s an object"
+    yield "Cycles' views", theirs, "s an object"
+    yield "Cycles / ours", theirs / own, "x"
+
+
+def mesh_jobs(root: Path, every: int) -> list[MeshJob]:
+    return [MeshJob(ModelFile(root, path), 0) for path in islice(list_models(root), every - 1, None, every)]
+
+
+def contest(against: Callable[..., Iterator[Figure]], root: Path, count: int, *more: Path) -> list[Figure]:
+    with closing(MeshWorkers(Limits())) as workers:
+        return list(against(workers, mesh_jobs(root, len([*list_models(root)]) // count), *more))
+
+
+def plain_libraries(bench: Bench) -> list[Figure]:
+    return apart(contest, against_plain, bench.corpus / "objects", bench.sizes.geometry)
+
+
+def cycles(bench: Bench) -> list[Figure]:
+    if not blender.find_blender():
+        print("Skipped: it needs Blender.", file=sys.stderr)
+        return []
+    (pictures := bench.scratch / "cycles").mkdir()
+    return contest(against_cycles, bench.corpus / "objects", bench.sizes.blender, pictures)
 
 
 def memory(workers: MeshWorkers, jobs: list[MeshJob]) -> None:
@@ -225,20 +256,13 @@ def upright(jobs: list[MeshJob]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["plain", "cycles", "memory", "scale", "upright"])
+    parser.add_argument("what", choices=["memory", "scale", "upright"])
     parser.add_argument("folder", type=Path, nargs="?", default=Path("resources/samples"))
     parser.add_argument("--every", type=int, default=1, help="take each Nth file, starting with the Nth")
-    parser.add_argument("--keep", type=Path, help="an existing folder for Cycles' pictures")
     options = parser.parse_args()
-    root = options.folder.resolve()
-    paths = islice(list_models(root), options.every - 1, None, options.every)
-    jobs = [MeshJob(ModelFile(root, path), 0) for path in paths]
+    jobs = mesh_jobs(options.folder.resolve(), options.every)
     with closing(MeshWorkers(Limits())) as workers, TemporaryDirectory() as scratch:
         match options.what:
-            case "plain":
-                against_plain(workers, jobs)
-            case "cycles":
-                against_cycles(workers, jobs, options.keep or Path(scratch))
             case "memory":
                 memory(workers, jobs)
             case "scale":

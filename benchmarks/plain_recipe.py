@@ -1,46 +1,110 @@
-"""The baseline for speed: the paper's dialogue with one call of `generate` for each turn and sample."""
+"""The paper's recipe and Cap3D's, as one would write them from transformers' documentation.
+
+Only their models' calls are timed: not loading them, and not drawing the views.
+"""
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import torch
-from transformers import AutoModelForImageTextToText, AutoProcessor
-
-from trimarf_assets.models.device import placement
-from trimarf_assets.models.prompting import open_image
+from benchmarks.bench import Bench, Figure, apart, rows
 from trimarf_assets.models.revisions import fetch
-from trimarf_assets.settings.vlm import Vlm
-from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.changes import change
 
-SAMPLES, TEMPERATURE, MAX_TOKENS = 5, 0.7, 64
-PROMPTS = ("paper_identify.txt", "paper_attributes.txt", "paper_combine.txt")
-
-
-def seconds_per_view(images: Sequence[bytes], view_names: Sequence[str]) -> list[float]:
-    """Wall time of each view's five dialogues, not counting loading. The paper has six views an object."""
-    where, folder = placement(), fetch(Vlm())
-    processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False)
-    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=where.dtype).to(where.device)
-    prompts = [(RESOURCES / "prompts" / name).read_text(encoding="utf-8").strip() for name in PROMPTS]
-    torch.manual_seed(0)
-    seconds = []
-    for image, view in zip(images, view_names, strict=True):
-        start = time.perf_counter()
-        for _ in range(SAMPLES):
-            _dialogue(model, processor, image, [prompt.format(view=view) for prompt in prompts])
-        seconds.append(time.perf_counter() - start)
-    return seconds
+PAPER_VIEWS = 6
 
 
-def _dialogue(model: Any, processor: Any, image: bytes, prompts: Sequence[str]) -> None:
-    messages: list[dict[str, Any]] = []
-    for prompt in prompts:
-        picture = [] if messages else [{"type": "image"}]
-        messages.append({"role": "user", "content": [*picture, {"type": "text", "text": prompt}]})
-        text = processor.apply_chat_template(messages, add_generation_prompt=True)
-        inputs = processor(text=text, images=[open_image(image)], return_tensors="pt")
-        inputs = inputs.to(model.device, model.dtype)
-        tokens = model.generate(**inputs, do_sample=True, temperature=TEMPERATURE, max_new_tokens=MAX_TOKENS)
-        answer = processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-        messages.append({"role": "assistant", "content": [{"type": "text", "text": answer.strip()}]})
+def plain(bench: Bench) -> Iterator[Figure]:
+    """One view of each of the objects that `paper` captions, each from another side."""
+    views = rows(
+        bench.prepared(bench.sizes.paper, "paper", "renders"),
+        "SELECT image, view FROM renders WHERE NOT blank "
+        f"QUALIFY dense_rank() OVER (ORDER BY view) % {PAPER_VIEWS} "
+        f"= dense_rank() OVER (ORDER BY object_id) % {PAPER_VIEWS}",
+    )
+    seconds, tokens = apart(_dialogues, views)
+    yield "plain recipe", PAPER_VIEWS * seconds / len(views), "s an object"
+    yield "plain recipe: tokens written", tokens / len(views), "a view"
+
+
+def cap3d(bench: Bench) -> Iterator[Figure]:
+    lake = bench.prepared(bench.sizes.cap3d, "cap3d", "renders")
+    objects = [
+        row["images"] for row in rows(lake, "SELECT list(image) AS images FROM renders GROUP BY object_id")
+    ]
+    yield "Cap3D's recipe", apart(_caption_and_merge, objects) / len(objects), "s an object"
+
+
+class _PlainVlm:
+    def __init__(self, settings: Settings) -> None:
+        import torch
+        from transformers import AutoModelForImageTextToText, AutoProcessor
+
+        from trimarf_assets.models.device import placement
+
+        where, folder = placement(), fetch(settings.vlm)
+        self._processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False)
+        self.model = AutoModelForImageTextToText.from_pretrained(folder, dtype=where.dtype).to(where.device)
+        self.tokens_written = 0
+        torch.manual_seed(0)
+
+    def answers(self, images: Sequence[bytes], turns: Sequence[str], **options: object) -> list[str]:
+        from trimarf_assets.models.prompting import chat_text, open_image
+        from trimarf_assets.models.vlm import Chat
+
+        text = chat_text(Chat(tuple(images), tuple(turns), seed=0), self._processor)
+        inputs = self._processor(text=text, images=[*map(open_image, images)] or None, return_tensors="pt")
+        tokens = self.model.generate(**inputs.to(self.model.device, self.model.dtype), **options)
+        written = tokens[:, inputs["input_ids"].shape[1] :]
+        self.tokens_written += written.numel()
+        return [text.strip() for text in self._processor.batch_decode(written, skip_special_tokens=True)]
+
+
+def _dialogues(views: Sequence[dict]) -> tuple[float, int]:
+    """One call of `generate` for each turn of each sample. Returns the seconds and the tokens written."""
+    settings = change(None, ["paper"])
+    vlm, dialogue = _PlainVlm(settings), settings.dialogue
+    sampling = {"do_sample": True, "temperature": dialogue.temperature}
+    started = time.perf_counter()
+    for view in views:
+        for _ in range(dialogue.samples):
+            turns = []
+            for turn in dialogue.turns:
+                turns.append(turn.prompt.strip().format(view=view["view"]))
+                turns += vlm.answers([view["image"]], turns, max_new_tokens=turn.max_tokens, **sampling)
+    return time.perf_counter() - started, vlm.tokens_written
+
+
+def _caption_and_merge(objects: Sequence[Sequence[bytes]]) -> float:
+    """Five captions of a view from one call, the encoder's pick of them, and one call to merge the picks."""
+    import torch
+    from transformers import AutoModel, AutoProcessor
+
+    from trimarf_assets.models.prompting import open_image
+
+    settings = change(None, ["cap3d"])
+    vlm, dialogue, merge = _PlainVlm(settings), settings.dialogue, settings.fusion.merge
+    folder, where = fetch(settings.image_text), (vlm.model.device, vlm.model.dtype)
+    processor, encoder = AutoProcessor.from_pretrained(folder), AutoModel.from_pretrained(folder).to(*where)
+    (turn,) = dialogue.turns
+    sampling = {
+        "do_sample": True,
+        "temperature": dialogue.temperature,
+        "num_return_sequences": dialogue.samples,
+    }
+    started = time.perf_counter()
+    for images in objects:
+        picks = []
+        for image in images:
+            captions = vlm.answers([image], [turn.prompt.strip()], max_new_tokens=turn.max_tokens, **sampling)
+            inputs = processor(
+                text=captions,
+                images=open_image(image),
+                padding="max_length",
+                truncation=True,
+                return_tensors="pt",
+            )
+            with torch.inference_mode():
+                picks.append(captions[encoder(**inputs.to(*where)).logits_per_image.argmax()])
+        vlm.answers([], [merge.prompt.format(captions="\n".join(picks))], max_new_tokens=merge.max_tokens)
+    return time.perf_counter() - started
