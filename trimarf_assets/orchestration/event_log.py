@@ -9,8 +9,10 @@ from typing import Any, Self
 
 import sqlalchemy
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from sqlalchemy.engine import Connection, Engine
+
+_BUSY_SECONDS = 30
+"""As long as Dagster's own connections wait for another writer."""
 
 
 class OpenEventLog(SqliteEventLogStorage):
@@ -21,7 +23,7 @@ class OpenEventLog(SqliteEventLogStorage):
         super().__init__(base_dir, inst_data)
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:  # type: ignore[override]
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         return cls(inst_data=inst_data, **config_value)
 
     def index_connection(self) -> AbstractContextManager[Connection]:
@@ -50,7 +52,7 @@ class OpenEventLog(SqliteEventLogStorage):
 
 
 def _engine(address: str) -> Engine:
-    engine = sqlalchemy.create_engine(address, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS})
+    engine = sqlalchemy.create_engine(address, connect_args={"timeout": _BUSY_SECONDS})
     # With a write-ahead log, a power cut may then lose the last events, but can't damage the file.
     sqlalchemy.event.listen(engine, "connect", lambda db, record: db.execute("PRAGMA synchronous = NORMAL"))
     return engine
