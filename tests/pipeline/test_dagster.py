@@ -61,7 +61,8 @@ def test_lineage_shows_what_each_asset_reads(tmp_path):
         return {key.path[-1] for key in graph.get(dg.AssetKey(name)).parent_keys}
 
     assert {name: parents(name) for name in STAGES} == {name: set(t.reads) for name, t in STAGES.items()}
-    assert parents("captions") >= {"stg_verdicts", "duplicates", "objects"}
+    assert parents("captions") == {"stg_captions"} and "duplicates" in parents("stg_captions")
+    assert parents("stg_verdicts") >= {"gated_captions", "objects"}
 
 
 def test_the_configure_job_asks_before_redoing_the_vlm(lake):
