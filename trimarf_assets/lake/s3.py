@@ -1,12 +1,14 @@
 """One set of S3 credentials for Delta, Arrow and DuckDB: those that dagster-aws finds, through boto3."""
 
+import os
+import threading
 from functools import cache, lru_cache
 from typing import Any
 
 import boto3
 from botocore.credentials import ReadOnlyCredentials
 from botocore.exceptions import BotoCoreError
-from fsspec.implementations.arrow import ArrowFSWrapper
+from fsspec.implementations.arrow import ArrowFile, ArrowFSWrapper
 from pyarrow.fs import S3FileSystem
 
 from trimarf_assets.errors import TrimarfError
@@ -45,6 +47,39 @@ class ForDuckDB(ArrowFSWrapper):
     def glob(self, path: str, **options: Any) -> list[str]:
         """Delta names each file, so there is nothing to list."""
         return [path]
+
+    def _open(self, path: str, mode: str = "rb", *others: Any, **options: Any) -> ArrowFile:
+        if mode == "rb":
+            return _SharedFile(self, self.fs.open_input_file(path), path, mode)
+        return super()._open(path, mode, *others, **options)
+
+
+class _SharedFile(ArrowFile):
+    """DuckDB's threads share a file, and each seeks and then reads. So each must keep its own place."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._position = 0
+        self._sought: dict[int, int] = {}
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (self.size if whence == os.SEEK_END else self._position if whence else 0)
+        self._position = self._sought[threading.get_ident()] = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._sought.pop(threading.get_ident(), None)
+        if start is None:  # the file is being read from end to end
+            start = self._position
+            self._sought.clear()
+        data = (
+            self.stream.read_at(self.size - start if size < 0 else size, start) if start < self.size else b""
+        )
+        self._position = start + len(data)
+        return data
 
 
 @cache
