@@ -1,5 +1,5 @@
 -- This lake against each that it was blindly rated beside. `difference` ± `margin` is a 95% interval, by the
--- normal approximation, which needs some thirty pairs.
+-- normal approximation, and so is given from thirty pairs on.
 SELECT
     other_lake,
     count(*) AS pairs,
@@ -9,7 +9,7 @@ SELECT
     count(*) FILTER (rating = other_rating) AS ties,
     count(*) FILTER (rating < other_rating) AS losses,
     avg(rating - other_rating) AS difference,
-    1.96 * stddev_samp(rating - other_rating) / sqrt(count(*)) AS margin
+    if(pairs >= 30, 1.96 * stddev_samp(rating - other_rating) / sqrt(pairs), NULL) AS margin
 FROM stg_ratings
 GROUP BY other_lake
 ORDER BY other_lake

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -13,9 +14,9 @@ pytestmark = pytest.mark.browser
 MARKUP = '<img src=x onerror="document.title=1"> <b>A tin.</b>'
 
 
-@pytest.fixture
-def tab(doubtful):
-    command = [*COMMAND, "review", "--lake", doubtful, "--port=0", "--reviewer=typist"]
+@contextmanager
+def review_page(lake):
+    command = [*COMMAND, "review", "--lake", lake, "--port=0", "--reviewer=typist"]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://\S+/", server.stderr.readline())[0]
@@ -29,8 +30,8 @@ def tab(doubtful):
             server.terminate()
 
 
-def test_objects_are_reviewed_by_keyboard_and_the_decisions_outlast_a_rerun(tab, doubtful):
-    queue = [id_ for (id_,) in sql(doubtful, "SELECT source_id FROM review_queue")]
+def review_by_keyboard(tab, queue):
+    """Returns the rival that it picked."""
 
     def press(key, then):
         tab.keyboard.press(key)
@@ -67,6 +68,13 @@ def test_objects_are_reviewed_by_keyboard_and_the_decisions_outlast_a_rerun(tab,
     expect(tab.locator("#source-id")).to_contain_text("boîte rouge")
     tab.keyboard.press("Escape")
     expect(tab.locator("#gallery")).to_be_visible()
+    return rival
+
+
+def test_objects_are_reviewed_by_keyboard_and_the_decisions_outlast_a_rerun(doubtful):
+    queue = [id_ for (id_,) in sql(doubtful, "SELECT source_id FROM review_queue")]
+    with review_page(doubtful) as tab:
+        rival = review_by_keyboard(tab, queue)
 
     trimarf("run", "--lake", doubtful, "--set", "versions.candidate_captions=2", "--yes").succeeds()
     rows = {

@@ -43,6 +43,7 @@ def give_the_can(lake, caption):
 def test_a_csv_comes_back_as_spreadsheets_save_it(doubtful, tmp_path, saved):
     rows = exported(doubtful, path := tmp_path / "queue.csv")
     rows["ball"]["decision"] = " Reject "
+    rows["boîte rouge"]["name"] = ""
     rows["can"]["caption"] = 'A blue tin; its lid says "café".'
     assert "Recorded 2 decisions." in imported(doubtful, path, rows, **saved).succeeds().out
     ball, box, can = sql(doubtful, STATE)
@@ -78,7 +79,7 @@ def test_a_sheet_overwrites_no_later_decision_and_rejects_no_unseen_caption(page
     for row in rows.values():
         row["decision"] = "reject"
     result = imported(doubtful, path, rows).succeeds()
-    assert "Recorded 1 decisions, and skipped 2." in result.out
+    assert "Recorded 1 decision, and skipped 2." in result.out
     assert "reviewer 1 has since decided" in result.err and "since been replaced" in result.err
     assert [row[1] for row in sql(doubtful, STATE)] == ["edit", "reject", None]
 

@@ -57,7 +57,8 @@ def review(
         recorded, skipped = read_sheet(opened, back, reviewer)
         for line in skipped:
             say(line)
-        print(f"Recorded {recorded:,} decisions" + (f", and skipped {len(skipped):,}." if skipped else "."))
+        left = f", and skipped {len(skipped):,}" if skipped else ""
+        print(f"Recorded {recorded:,} decision{'' if recorded == 1 else 's'}{left}.")
     else:
         from trimarf_assets.review.server import serve
 

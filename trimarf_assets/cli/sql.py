@@ -9,6 +9,7 @@ import typer
 from trimarf_assets.cli.options import Format, FormatOption, LakeOption
 from trimarf_assets.cli.output import print_rows
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.imports import import_quickly
 from trimarf_assets.shipped import QUERIES
 from trimarf_assets.text import read_text
 
@@ -24,6 +25,7 @@ def sql(
     form: FormatOption = Format.table,
 ) -> None:
     """Query the lake with DuckDB."""
+    import_quickly("trimarf_assets.lake.query")
     import duckdb
 
     from trimarf_assets.lake.query import connect

@@ -37,7 +37,7 @@ def read_sheet(lake: Lake, path: Path, reviewer: str) -> tuple[int, list[str]]:
         key = _KEY.fullmatch((row["key"] or "").lower())
         if key is None and (row["decision"] or row["caption"]):
             raise TrimarfError(f"{path}: {_called(row)} has lost its `key`. Nothing was recorded.")
-        if key and (row["decision"] or _is_changed(row, key, "caption") or _is_changed(row, key, "name")):
+        if key and (row["decision"] or any(_changes(row, key))):
             earlier, _ = filled.setdefault(key["object_id"], (row, key))
             if earlier != row:
                 raise TrimarfError(f"{path}: {_called(row)} has two rows that differ. Nothing was recorded.")
@@ -69,19 +69,19 @@ def _decision(row: dict, key: re.Match, now: dict) -> Decision:
     word = _WORDS.get((row["decision"] or "accept").lower().rstrip("."))
     if word is None:
         raise ValueError(f"the decision is {row['decision']!r}, and must be accept, reject or empty.")
-    is_edited, is_renamed = _is_changed(row, key, "caption"), _is_changed(row, key, "name")
+    is_edited, is_renamed = _changes(row, key)
     caption = now["caption"] if mark(row["caption"]) == mark(now["caption"]) else _unmarked(row["caption"])
-    name = _unmarked(row.get("name"))
+    name = _unmarked(row.get("name")) or now["name"]
     if is_edited and not is_renamed and name.lower() not in caption.lower():
         name = ""  # the old name went with the old caption
-    if word == "accept" and is_renamed and not is_edited and name:
+    if word == "accept" and is_renamed and not is_edited:
         caption = renamed(caption, now["name"], name) or caption
     return Decision(
         **{column: now[column] for column in ("object_id", "batch", "content_hash")},
         decision="edit" if word == "accept" and (is_edited or is_renamed) else word,  # type: ignore[arg-type]
         shown=now["pipeline_caption"],
         caption=caption,
-        name=name or (None if is_edited else now["name"]),
+        name=name,
     )
 
 
@@ -92,8 +92,9 @@ def _holds_already(decision: Decision, now: dict) -> bool:
     return (decision.caption, decision.name) == (now["caption"], now["name"])
 
 
-def _is_changed(row: dict, key: re.Match, column: str) -> bool:
-    return column in row and mark(row[column]) != key[column]
+def _changes(row: dict, key: re.Match) -> tuple[bool, bool]:
+    """Whether the caption was changed, and whether another name was given."""
+    return mark(row["caption"]) != key["caption"], bool(row.get("name")) and mark(row["name"]) != key["name"]
 
 
 def _unmarked(text: str | None) -> str:

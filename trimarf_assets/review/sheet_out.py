@@ -72,7 +72,8 @@ def _workbook(lake: Lake, rows: list[dict]) -> bytes:
     for number, texts in enumerate([list(_WIDTHS), *map(_cells, rows)], start=1):
         for column, text in enumerate(["" if number > 1 else "view", *texts], start=1):
             cell = sheet.cell(number, column, text or None)
-            cell.data_type, cell.number_format = "s", "@"  # never a formula, now or once edited
+            # Never a formula, now or once edited.
+            cell.data_type, cell.number_format = "s" if text else "n", "@"
             cell.alignment, cell.font = Alignment(vertical="center", wrap_text=True), Font(bold=number == 1)
         if number > 1:
             sheet.row_dimensions[number].height = _PICTURE * 0.75  # in points

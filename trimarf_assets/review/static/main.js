@@ -5,7 +5,7 @@ import * as gallery from "./gallery.js";
 import { List } from "./list.js";
 import { forgetEvidence } from "./looks.js";
 import * as object from "./object.js";
-import { $, complain, get, notice, spaced } from "./page.js";
+import { $, complain, get, notice, say, spaced } from "./page.js";
 
 const FIELDS = {
   queue: ["text", "reason", "source"],
@@ -28,6 +28,7 @@ async function route() {
   for (const part of [object, gallery, compare]) part.close();
   forgetEvidence();
   complain(null);
+  say("");
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   showFilters(filter);
   const isFiltered = Object.values(filter).some(Boolean);
@@ -36,7 +37,7 @@ async function route() {
       ? notice("Nothing matches", "Clear a filter to see more.")
       : notice("This lake has no captions yet", "`trimarf run SOURCE` makes them. Then reload this page.");
   if (name === "compare") {
-    const how = "To rate two lakes' captions blindly, start with\ntrimarf review --against LAKE\nor with a variant's name.";
+    const how = "To rate two lakes' captions blindly, start with `trimarf review --against LAKE`.\nA variant's name will do too.";
     return about.against ? compare.open() : notice("There is no other lake to compare", how);
   }
   if (name === "gallery") {

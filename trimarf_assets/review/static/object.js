@@ -199,7 +199,11 @@ $("#ask").onsubmit = async (event) => {
   event.preventDefault();
   const [asked, question] = [shown, $("#ask input").value.trim()];
   if (!asked || !question) return;
-  const tell = (...parts) => shown === asked && $("#answer").replaceChildren(...parts);
+  const tell = (...parts) => {
+    if (shown !== asked) return;
+    $("#answer").replaceChildren(...parts);
+    $("#answer").scrollIntoView({ block: "nearest" });
+  };
   tell(element("p", { className: "meta" }, "Asking… The first question also loads the model."));
   try {
     const answer = await post("ask", { object_id: asked.row.object_id, question });

@@ -15,9 +15,11 @@ export function show(id) {
   for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== id;
 }
 
+/** What stands between backticks in `text` is set as a command. */
 export function notice(title, text = "") {
   $("#notice h1").textContent = title;
-  $("#notice p").textContent = text;
+  const parts = text.split("`").map((part, place) => (place % 2 ? element("code", {}, part) : part));
+  $("#notice p").replaceChildren(...parts);
   show("notice");
 }
 
@@ -32,7 +34,7 @@ export function complain(error) {
 
 async function request(address, options) {
   const response = await fetch(`api/${address}`, options).catch(() => {
-    throw new Error("The server does not answer. Is `trimarf review` still running?");
+    throw new Error("The server does not answer. Is trimarf review still running?");
   });
   const body = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
   if (!response.ok) throw new Error(body.error);
