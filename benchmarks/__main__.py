@@ -7,6 +7,7 @@ import csv
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -66,15 +67,21 @@ def main(
 
 
 def _figures(bench: Bench, parts: Iterable[str]) -> Iterator[Figure]:
-    values, started = {}, time.monotonic()
+    values, failed, started = {}, [], time.monotonic()
     for part in parts:
         print(f"-- {part}, {time.monotonic() - started:.0f} s in", file=sys.stderr, flush=True)
-        for name, value, unit in PARTS[part](bench):
-            values[name] = value
-            yield name, value, unit
-            for theirs, ours in RATIOS:
-                if name in (theirs, ours) and values.keys() >= {theirs, ours}:
-                    yield f"{theirs} / {ours}", values[theirs] / values[ours], "x"
+        try:
+            for name, value, unit in PARTS[part](bench):
+                values[name] = value
+                yield name, value, unit
+                for theirs, ours in RATIOS:
+                    if name in (theirs, ours) and values.keys() >= {theirs, ours}:
+                        yield f"{theirs} / {ours}", values[theirs] / values[ours], "x"
+        except Exception:  # the other parts are still worth their time
+            traceback.print_exc()
+            failed.append(part)
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -26,15 +26,15 @@ class Sizes:
     paper: int = 6
     cap3d: int = 2
     models: int = 16
-    llama: int = 8
-    avx2: int = 3
-    endpoint: int = 48
+    llama: int = 5
+    avx2: int = 2
+    endpoint: int = 40
     geometry: int = 17
     blender: int = 6
     large_lake: int | Path = 1_000_000
 
 
-QUICK = Sizes((1, 4), 1, 1, 1, 2, 1, 1, 4, 2, 2, 10_000)
+QUICK = Sizes((1, 12), 1, 1, 1, 2, 1, 1, 4, 2, 2, 10_000)
 
 
 @dataclass(frozen=True)
