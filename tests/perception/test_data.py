@@ -62,7 +62,9 @@ def test_a_paragraph_below_the_gate_teaches_nothing(things, models):
     models.vlm.answer = lambda chat, sample: "A pink elephant."
     [(uri,)] = sql(things, "SELECT uri FROM objects WHERE source_id = 'vase'")
     trimarf("run", uri, "--lake", things, "--until", "descriptions").succeeds()
-    assert sql(things, "SELECT description, passed FROM descriptions") == [("A pink elephant.", False)]
+    assert sql(things, "SELECT description, passed FROM descriptions") == [
+        ("A pink elephant. It is flat overall.", False)
+    ]
     version = update_instructions(Lake(things))
     assert not sql(things, "FROM instructions WHERE task = 'description'")
     assert update_instructions(Lake(things)) == version and Lake(things).delta("instructions").version() == 1

@@ -8,17 +8,26 @@ import polars as pl
 from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
 from trimarf_assets.agents.claims import checked_descriptions
 from trimarf_assets.agents.dialogue import Interview, fill, hold
+from trimarf_assets.agents.names import head
 from trimarf_assets.agents.phrases import LOOK_WORDS, join, split
 from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.errors import BadObject
 from trimarf_assets.lake.perception_tables import DESCRIPTIONS
 from trimarf_assets.models.projection import project
 from trimarf_assets.models.vlm import Chat, Reply
+from trimarf_assets.perception.clouds import shape_of
 from trimarf_assets.perception.scenes import encoded
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.method import Turn
 
 _CLOUD = "point_cloud"
+_TEMPERATURE = 0.5
+"""At 0, a small VLM says the same of every view."""
+_PROPORTIONS = {
+    "tall": "It is much taller than it is wide.",
+    "long": "It is long and narrow.",
+    "flat": "It is flat overall.",
+}
 _SUPPORT = 0.2
 """A part is believed when two of the nine descriptions name it. Many show from few sides."""
 _BORNE_OUT = 0.8
@@ -32,7 +41,7 @@ def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFra
     turn = Turn(
         prompt=wanted.view_prompt, opening="{a_colored_name} with", max_tokens=(wanted.max_tokens + 1) // 2
     )
-    hold([each for own in interviews.values() for each in own], [turn], 1, 0, models.vlm)
+    hold([each for own in interviews.values() for each in own], [turn], 1, _TEMPERATURE, models.vlm)
     notes = {
         subject: own for subject in interviews if (own := _notes(subject, interviews[subject], settings))
     }
@@ -44,8 +53,11 @@ def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFra
             raise BadObject(failed["error_kind"], failed["error"])
         if subject not in notes:
             raise BadObject("declined", "The VLM described none of the views that it was shown.")
-        caption = subject.rows("captions")[0]["caption"]
-        paragraph, dropped = _paragraph(caption, notes[subject], replies[subject])
+        caption, name = (subject.rows("captions")[0][key] for key in ("caption", "name"))
+        kept, dropped = _paragraph(caption, name, notes[subject], replies[subject])
+        if settings.views.set != "scene" and (shape := shape_of(subject.points())) in _PROPORTIONS:
+            kept.append(_PROPORTIONS[shape])
+        paragraph = " ".join(kept)
         answered = [each for each in interviews[subject] if each.dialogues]
         row = {
             "caption": caption,
@@ -103,13 +115,15 @@ def _merge_chat(subject: Subject, notes: Sequence[str], settings: Settings) -> C
     )
 
 
-def _paragraph(caption: str, notes: Sequence[str], merged: Reply) -> tuple[str, list[str]]:
+def _paragraph(caption: str, name: str, notes: Sequence[str], merged: Reply) -> tuple[list[str], list[str]]:
     """The caption word for word, the merged sentences that stand, and the parts that those left out."""
     evidence = " ".join([caption, *notes])
     known, looks = content_words(evidence), _looks(evidence)
 
     def stands(sentence: str) -> bool:
         said = content_words(sentence)
+        if any(part.noun == head(name) for part in split(sentence)[1]):
+            return False  # "It has a green pot", of a pot
         return _looks(sentence) <= looks and len(said & known) >= _BORNE_OUT * len(said)
 
     written = [s for sample in merged.samples for s in about_the_object(sample.text, sample.cut_off)]
@@ -120,7 +134,7 @@ def _paragraph(caption: str, notes: Sequence[str], merged: Reply) -> tuple[str, 
     by_noun = {part.noun: part for part in sorted(parts, key=lambda part: len(part.phrase))}
     if left_out := [part for noun, part in by_noun.items() if noun and noun not in said]:
         kept.append(join("It", left_out))
-    return " ".join(kept), [sentence for sentence in written if not stands(sentence)]
+    return kept, [sentence for sentence in written if not stands(sentence)]
 
 
 def _looks(text: str) -> set[str]:
