@@ -93,6 +93,9 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(trainable, tmp_path, mo
 
     assert Asker(broken).ask("vase", "What is it?").used_points
     assert not Asker(broken, use_adapter=False).ask("vase", "What is it?").used_points
+    with monkeypatch.context() as bare:
+        bare.setattr(adapters, "find_spec", lambda name: None)
+        assert "--extra" in trimarf("ask", "vase", "What is it?", "--lake", broken).succeeds().err
     Change(broken, pairs=["perception.instructions.test_share=0.999"]).apply()
     update_instructions(broken)
     monkeypatch.setattr("trimarf_assets.evaluation.adapter.MOST_OBJECTS", 2)

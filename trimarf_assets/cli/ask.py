@@ -28,6 +28,7 @@ def ask(
     """Answer a question about an object or a scene. A file needs no lake, and no settings are saved."""
     from trimarf_assets.cli.progress import waiting
     from trimarf_assets.lake.store import Lake
+    from trimarf_assets.perception import adapters
     from trimarf_assets.perception.asking import Asker
 
     opened = Lake(lake)
@@ -54,6 +55,8 @@ def ask(
         print(f"Box: {' '.join(f'{value:.4g}' for value in answer.box)}\nPicture: {inert(written or '')}")
     if answer.used_points:
         say("Answered with the point cloud, by the lake's adapter.")
+    elif points and not adapters.has_extra() and adapters.latest(opened):
+        say("The lake has an adapter for point clouds, which needs: uv sync --extra perception")
 
 
 def _save(png: bytes, path: Path | None) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation.metrics import Estimate, bleu4, mean, share
@@ -82,16 +83,17 @@ def _scenes(model: PointVlm, data: Split, encoders: Encoders, progress: Progress
     for number, rows in enumerate(chosen):
         progress("test scenes", number, len(chosen))
         for given, hits in _grounded(model, data, rows, encoders):
-            rates[given].append(float(np.mean(hits)))
+            rates[given].append(float(np.asarray(hits).mean()))
         progress("test scenes", number + 1, len(chosen))
     return {("grounding", given): mean(own) for given, own in rates.items()}
 
 
 def _grounded(
     model: PointVlm, data: Split, rows: list[dict], encoders: Encoders
-) -> Iterator[tuple[str, np.ndarray]]:
+) -> Iterator[tuple[str, ArrayLike]]:
     scene = scenes.on_a_floor(data.members(rows))
     found = tuple(part(scene, each) for each in regions.propose(scene)[: len(REGION_NAMES)])
+    found = found or (scene,)  # every answer is then wrong
     right = np.array(
         [[overlap(box_of(each.xyz), np.array(row["box"])) >= _HIT for each in found] for row in rows]
     )

@@ -146,12 +146,8 @@ class Asker:
     def _adapter(self) -> "PointVlm | None":
         """Looked up for each question, since a training may have finished meanwhile."""
         row = adapters.latest(self._lake) if self._use_adapter else None
-        if row is None:
+        if row is None or not adapters.has_extra():
             return None
-        if not adapters.has_extra():
-            raise TrimarfError(
-                "The lake's adapter needs `uv sync --extra perception`. `ask --no-points` does without it."
-            )
         if row["adapter_id"] not in self._loaded:
             self._loaded.clear()
             self._loaded[row["adapter_id"]] = adapters.load(self._lake, row)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from cachetools import LRUCache, cachedmethod
 
 from trimarf_assets.agents.batch import Row
+from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import INSTRUCTIONS
 from trimarf_assets.lake.recipe import digest
@@ -50,8 +51,8 @@ def update_instructions(lake: Lake) -> str:
         clouds = _clouds(lake, [row["object_id"] for row in accepted])
         objects = [
             instructions.Accepted(
-                *(row[key] for key in ("object_id", "family", "name", "caption", "description")),
-                clouds[row["object_id"]],
+                **{key: row[key] for key in ("object_id", "family", "name", "caption", "description")},
+                points=clouds[row["object_id"]],
             )
             for row in accepted
         ]
@@ -76,16 +77,20 @@ class Split:
         self._connections: LRUCache[tuple, query.Connection] = LRUCache(8)
         db = query.connect(lake)
         self.rows = query.rows(db, f"FROM instructions WHERE {among('split', [split])} ORDER BY example_id")
-        about, in_scene = defaultdict(list), defaultdict(list)
+        about: dict[str, list[Row]] = defaultdict(list)
+        in_scene: dict[str, list[Row]] = defaultdict(list)
         for row in self.rows:
             (in_scene[row["scene"]] if row["scene"] else about[row["object_id"]]).append(row)
         clouds = _clouds(lake, about)
         embeddings = {row["object_id"]: row["embedding"] for row in _stored(lake, "cloud_embeddings", about)}
+        if about.keys() - (clouds.keys() & embeddings.keys()):
+            raise TrimarfError("Objects have changed since `instructions` was made. Materialise it again.")
         self.things = {
-            id_: Thing(clouds[id_], np.float32(embeddings[id_]), rows) for id_, rows in about.items()
+            id_: Thing(clouds[id_], np.array(embeddings[id_], np.float32), rows)
+            for id_, rows in about.items()
         }
         self.scenes = list(in_scene.values())
-        self._batches = dict(
+        self._batches: dict[str, str] = dict(
             db.execute(f"SELECT object_id, batch FROM objects WHERE {among('object_id', about)}").fetchall()
         )
 

@@ -41,7 +41,8 @@ class PointReader(nn.Module):
         """(clouds, 1 + groups, encoder's width). Each cloud is centred and scaled first."""
         # Stored clouds are in random order, so their first points are a fair sample.
         some = [in_unit_ball(part(cloud, np.arange(POINTS) % len(cloud.xyz))) for cloud in clouds]
-        return self.encoder.tokens(*as_tensors(some, self.queries.device), _GROUPS, _NEIGHBOURS)
+        xyz, rgb = as_tensors(some, self.queries.device)
+        return self.encoder.tokens(xyz, rgb, _GROUPS, _NEIGHBOURS)
 
     def project(self, encoded: torch.Tensor, regions: Sequence[Points] | None = None) -> torch.Tensor:
         """(clouds, QUERIES, VLM's width). The regions of a scene also say where they are and how large."""
