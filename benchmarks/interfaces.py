@@ -72,7 +72,6 @@ def _uses(title: str, lake: Path, scratch: Path) -> Iterator[Figure]:
     yield f"{title}: status", _seconds(*_TRIMARF, "status", "--lake", lake), "s"
     for name, arguments in {
         "search, from cold": ("search", "a chair"),
-        "export of a tenth": ("export", scratch / f"{title} tenth.parquet", "--where", "object_id < '19'"),
         "export": ("export", scratch / f"{title}.parquet"),
     }.items():
         took = commands.trimarf(*arguments, "--lake", lake)

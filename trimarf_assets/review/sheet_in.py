@@ -78,7 +78,7 @@ def _decision(row: dict, key: re.Match, now: dict) -> Decision:
         caption = renamed(caption, now["name"], name) or caption
     return Decision(
         **{column: now[column] for column in ("object_id", "batch", "content_hash")},
-        decision="edit" if word == "accept" and (is_edited or is_renamed) else word,  # type: ignore[arg-type]
+        decision="edit" if word == "accept" and (is_edited or is_renamed) else word,
         shown=now["pipeline_caption"],
         caption=caption,
         name=name,

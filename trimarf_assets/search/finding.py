@@ -83,5 +83,5 @@ def _of_model(lake: Lake, path: Path) -> np.ndarray:
         views = stage_rows(path, lake.settings(), "view_embeddings")["view_embeddings"]
     except BadObject as error:
         raise TrimarfError(f"Can't draw {path}: {error}") from None
-    total = np.sum(views["embedding"].to_list(), axis=0, dtype=np.float32)
+    total = np.array(views["embedding"].to_list(), np.float32).sum(axis=0)
     return total / np.linalg.norm(total)
