@@ -7,7 +7,7 @@ import pytest
 
 from tests.lakes import sql, trimarf
 from trimarf_assets.cli.shard import Shard
-from trimarf_assets.lake.schemas import SETTINGS, TABLES
+from trimarf_assets.lake.schemas import OPTIONAL, SETTINGS, TABLES
 from trimarf_assets.lake.store import Lake
 
 
@@ -15,7 +15,7 @@ def test_a_lake_of_format_1_opens_whole_with_nothing_to_redo(tmp_path, models):
     """The fixture is two sample objects, captioned by the first release. It is never to be made again."""
     shutil.unpack_archive(Path(__file__).with_name("lake-format-1.zip"), tmp_path)
     empty = {name for name in TABLES if not sql(tmp_path, f"FROM {name}")}
-    assert empty == {"duplicates", "review_decisions", "removals", "evaluations"}
+    assert empty == {"duplicates", "review_decisions", "removals", "evaluations", *OPTIONAL}
     assert sql(tmp_path, "SELECT count(*) FROM captions WHERE caption <> ''") == sql(
         tmp_path, "SELECT count(*) FROM objects"
     )
