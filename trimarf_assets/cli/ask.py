@@ -52,7 +52,7 @@ def ask(
         return
     print(inert(answer.text))
     if answer.box:
-        print(f"Box: {' '.join(f'{value:.4g}' for value in answer.box)}\nPicture: {inert(written or '')}")
+        print(f"Box: {' '.join(f'{value:.6g}' for value in answer.box)}\nPicture: {inert(written or '')}")
     if answer.used_points:
         say("Answered with the point cloud, by the lake's adapter.")
     elif points and not adapters.has_extra() and adapters.latest(opened):
