@@ -26,7 +26,7 @@ def forbid_mesh_work(monkeypatch):
 def test_a_file_is_drawn_once_and_its_name_is_not_told(tmp_path, models, monkeypatch):
     path = write_model(tmp_path / "secret teapot.glb", "red", "can")
     options = ("--lake", tmp_path / "none", *SMALL, "--set", "naming.hints=true")
-    assert "barrel" in trimarf("ask", path, "What is it?", *options).succeeds().out
+    assert trimarf("ask", path, "What is it?", *options).succeeds().out == "It is a barrel.\n"
     assert not any("teapot" in turn for chat in models.vlm.chats for turn in chat.turns)
     forbid_mesh_work(monkeypatch)
     models.vlm.calls.clear()

@@ -1,5 +1,6 @@
 """Answers questions about objects and scenes. Importing this does not import torch."""
 
+import re
 import threading
 import uuid
 from collections.abc import Callable, Sequence
@@ -32,6 +33,11 @@ LONGEST_QUESTION = 2000
 """Characters."""
 _MAX_TOKENS = 96
 _VIEWS = 2
+_WHAT_IS_IT = re.compile(
+    r"(?:what(?: is|['’]s)|name|identify) (?:the name of )?(?:it|this|that|the)"
+    r"(?: 3d)?(?: object| model| thing)?(?: called)?\W*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ class Asker:
 
     def _answer(self, question: str, evidence: Evidence, tools: Tools) -> Answer:
         # The name weighs the VLM's votes against an encoder's, and is right more often than either.
+        asks_name = _WHAT_IS_IT.fullmatch(question)
         question = told(named(evidence.name), question) if evidence.name else question
         images = tuple(render["image"] for render in evidence.renders)
         is_room = tools.settings.views.set == "scene"
@@ -100,6 +107,8 @@ class Asker:
             from trimarf_assets.perception.model import Sight
 
             return Answer(model.answer(Sight(images[:1], (evidence.points,)), question, _MAX_TOKENS), True)
+        if asks_name and evidence.name:  # asked again, a small VLM takes it that something else is wanted
+            return Answer(f"It is {with_article(evidence.name)}.")
         chat = Chat(images if is_room else images[:_VIEWS], (question,), seed=0, max_tokens=_MAX_TOKENS)
         with tools.turn:
             [reply] = tools.vlm.reply([chat])
