@@ -39,7 +39,7 @@ def sql(
 
 
 def views(lake: LakeOption = "lake") -> None:
-    """Print the lake's views for your own DuckDB shell: trimarf views > lake.sql; duckdb -init lake.sql"""
+    """Print the lake's views, for `duckdb -init FILE`."""
     from trimarf_assets.lake.shell import script
     from trimarf_assets.lake.store import Lake
 
