@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
@@ -12,6 +13,9 @@ os.environ.update(HF_DATASETS_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.pop("TRIMARF_LAKE", None)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and starve the other workers
+
+# Training needs the `perception` extra.
+collect_ignore = [] if find_spec("peft") else ["perception/test_adapter.py"]
 
 
 @pytest.fixture(autouse=True)
