@@ -139,9 +139,10 @@ async function undo(which) {
     await save(async () => {
       const target = which();
       if (!target) return say("There is nothing to undo.");
-      await post("decide", { ...identity(target), decision: "undo", undoes: target.decision_id });
+      // Forgotten first, so that one which the lake refuses to undo does not bar the way to earlier ones.
       history.splice(0, history.length, ...history.filter((made) => made.decision_id !== target.decision_id));
       remember();
+      await post("decide", { ...identity(target), decision: "undo", undoes: target.decision_id });
       const [row] = (await get("objects", { status: "", object_id: target.object_id })).rows;
       place = rows.rows.findIndex((listed) => listed.object_id === row.object_id);
       if (place < 0) rows.rows.splice((place = before), 0, row);
