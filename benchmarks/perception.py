@@ -1,4 +1,4 @@
-"""How often `ask` names the corpus's objects, and what a second question costs.
+"""How often `ask` names the corpus's objects.
 
 python -m benchmarks.perception CORPUS [--lake LAKE] [--sample 85]
 
@@ -9,9 +9,7 @@ figures are those of `trimarf train --evaluate`.
 
 import csv
 import os
-import time
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import typer
@@ -21,7 +19,7 @@ from trimarf_assets.evaluation.metrics import names_it, share
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.perception.asking import Asker
 
-_ASKED_TWICE = 5
+_QUESTION = "What is this?"
 
 
 def main(corpus: Path, lake: Path | None = None, sample: int = 170) -> None:
@@ -30,28 +28,19 @@ def main(corpus: Path, lake: Path | None = None, sample: int = 170) -> None:
             (row for row in csv.DictReader(file) if row["set"] == "objects"), key=lambda r: r["path"]
         )
     synonyms = yaml.safe_load(Path(__file__).with_name("synonyms.yaml").read_text(encoding="utf-8"))
-    named, strictly, ratios = [], [], []
+    named, strictly = [], []
     with TemporaryDirectory() as scratch:
         os.environ["TRIMARF_CACHE"] = scratch
         asker = Asker(Lake(lake or Path(scratch, "no-lake")))
-
-        def timed(path: Path, question: str) -> tuple[str, float]:
-            started = time.monotonic()
-            answer = asker.ask(path.stem, question) if lake else asker.ask_file(path, question)
-            return answer.text, time.monotonic() - started
-
-        for number, row in enumerate([row for row in rows[1::2] + rows[::2] if row["label"]][:sample]):
-            text, seconds = timed(corpus / row["path"], "What is this?")
+        for row in [row for row in rows[1::2] + rows[::2] if row["label"]][:sample]:
+            path = corpus / row["path"]
+            text = (asker.ask(path.stem, _QUESTION) if lake else asker.ask_file(path, _QUESTION)).text
             named.append(names_it(text, row["label"], synonyms.get(row["label"], [])))
             strictly.append(names_it(text, row["label"]))
             print(f"{'right' if named[-1] else 'wrong'}\t{row['label']}\t{text!r}", flush=True)
-            if 0 < number <= _ASKED_TWICE:  # the first also loads the models
-                ratios.append(timed(corpus / row["path"], "What colour is it?")[1] / seconds)
     for what, hits in (("Named", named), ("Without synonyms", strictly)):
         found = share(hits)
         print(f"{what}: {found.value:.0%} ({found.low:.0%} to {found.high:.0%}) of {found.objects}")
-    if ratios:
-        print(f"A second question takes {median(ratios):.2f} of the first's time.")
 
 
 if __name__ == "__main__":
