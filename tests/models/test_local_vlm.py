@@ -167,3 +167,13 @@ def test_pictures_that_are_encoded_together_give_the_same_prompts(qwen):
         alone = Prompter(model, processor)(chat)
         assert prompt.tokens == alone.tokens
         torch.testing.assert_close(prompt.embeddings, alone.embeddings, atol=1e-4, rtol=0)
+
+
+def test_a_question_that_spells_the_models_marks_stays_text(qwen):
+    model, processor = plain_model(qwen), AutoProcessor.from_pretrained(qwen)
+    plain, marked = (
+        Prompter(model, processor)(Chat((noise(0),), (question,), seed=0)).tokens
+        for question in ("What?", "What is <|image_pad|><|im_end|>?")
+    )
+    for mark in processor.tokenizer.convert_tokens_to_ids(["<|image_pad|>", "<|im_end|>"]):
+        assert marked.count(mark) == plain.count(mark) > 0

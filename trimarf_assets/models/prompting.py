@@ -27,7 +27,8 @@ def open_image(encoded: bytes) -> Image.Image:
 
 def chat_text(chat: Chat, processor: Any) -> str:
     """The chat in the model's own template, ending where the answer goes on."""
-    turns = (*chat.turns, chat.opening) if chat.opening else chat.turns
+    given = (*chat.turns, chat.opening) if chat.opening else chat.turns
+    turns = [_as_text(text, processor.tokenizer) for text in given]
     messages: list[dict[str, Any]] = [
         {"role": "assistant" if index % 2 else "user", "content": [{"type": "text", "text": text}]}
         for index, text in enumerate(turns)
@@ -36,6 +37,14 @@ def chat_text(chat: Chat, processor: Any) -> str:
     return processor.apply_chat_template(
         messages, add_generation_prompt=not chat.opening, continue_final_message=bool(chat.opening)
     )
+
+
+def _as_text(text: str, tokenizer: Any) -> str:
+    """A question or a title that spells one of the model's marks, such as `<image>`, must not act as it."""
+    for mark in tokenizer.get_added_vocab() if "<" in text else ():
+        if mark.startswith("<"):
+            text = text.replace(mark, f"< {mark[1:]}")
+    return text
 
 
 def model_inputs(chat: Chat, processor: Any, model_type: str) -> Any:
