@@ -1,6 +1,5 @@
 """The evaluation as one HTML file that needs nothing else."""
 
-import base64
 import io
 from collections.abc import Mapping
 
@@ -11,7 +10,7 @@ from sklearn.metrics import roc_curve
 
 from trimarf_assets.evaluation.scoring import METRICS, Scores, side_by_side
 from trimarf_assets.lake import query
-from trimarf_assets.lake.pictures import thumbnail_url, views_of
+from trimarf_assets.lake.pictures import data_url, thumbnail_url, views_of
 from trimarf_assets.shipped import RESOURCES
 
 WORST = 12
@@ -59,4 +58,4 @@ def _plots(results: Mapping[str, Scores]) -> str:
     spread.set(title="Similarity of cloud and caption", yticks=[])
     roc.set(title="The gate's ROC", xlabel="bad pairs passed", ylabel="good pairs passed")
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_url(buffer.getvalue())

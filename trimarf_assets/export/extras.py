@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from trimarf_assets.export.selection import files_by_partition, frugal
+from trimarf_assets.export.selection import frugal
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
-from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.store import Lake, among, by_partition
 from trimarf_assets.lake.table import Table
 
 _POINT = 6
@@ -32,7 +32,7 @@ class Attacher:
     def __init__(self, lake: Lake, extras: Extras, scratch: Path) -> None:
         self._db = frugal(query.connect(lake, ()), scratch / "extras")
         self._extras = extras
-        self._files = {table.name: files_by_partition(lake, table) for table in (RENDERS, POINT_CLOUDS)}
+        self._files = {table.name: by_partition(lake.files(table.name)) for table in (RENDERS, POINT_CLOUDS)}
 
     def attach(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Adds their columns, which are null for an object that has no such rows just now."""

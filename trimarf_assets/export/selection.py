@@ -1,6 +1,6 @@
 """Which captions go into an export, under which ids, and why the other objects stay out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,7 @@ import pyarrow as pa
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, among, literal, partition_of
-from trimarf_assets.lake.table import Table
+from trimarf_assets.lake.store import Lake, among, by_partition, literal
 from trimarf_assets.sources.data_sets import check_known
 from trimarf_assets.sources.objaverse import SKETCHFAB
 
@@ -64,13 +63,6 @@ def frugal(db: query.Connection, scratch: Path) -> query.Connection:
     return db
 
 
-def files_by_partition(lake: Lake, table: Table) -> dict[str, list[str]]:
-    files = defaultdict(list)
-    for file in lake.files(table.name):
-        files[partition_of(file)].append(file)
-    return files
-
-
 class Selection:
     """The captions are judged once, into a file, and then read back a few partitions at a time.
 
@@ -115,7 +107,7 @@ class Selection:
             SELECT hash({_KNOWN_AS}) AS known_as, min(position) AS earliest
             FROM objects GROUP BY ALL HAVING count(*) > 1
         """)
-        files = files_by_partition(self._lake, OBJECTS)
+        files = by_partition(self._lake.files(OBJECTS.name))
         found = self._db.execute("SELECT DISTINCT batch FROM judged WHERE why IS NULL ORDER BY 1").fetchall()
         for start in range(0, len(found), _PARTITIONS):
             batches = [batch for (batch,) in found[start : start + _PARTITIONS]]

@@ -1,7 +1,6 @@
 """A lake for a process that asks about it again and again."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from deltalake import DeltaTable
 
 from trimarf_assets.lake.schemas import SETTINGS, TABLES
-from trimarf_assets.lake.store import Lake, live_files, partition_of
+from trimarf_assets.lake.store import Lake, by_partition, live_files
 
 
 @dataclass
@@ -50,8 +49,5 @@ class FollowedLake(Lake):
         log = self._logs[name]
         log.table.update_incremental()
         if log.version != log.table.version():
-            files = defaultdict(list)
-            for file in live_files(log.table):
-                files[partition_of(file)].append(file)
-            log.version, log.files = log.table.version(), dict(files)
+            log.version, log.files = log.table.version(), by_partition(live_files(log.table))
         return log

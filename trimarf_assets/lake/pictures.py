@@ -26,4 +26,9 @@ def thumbnail(image: bytes, size: int) -> Image.Image:
 
 def thumbnail_url(image: bytes, size: int) -> str:
     thumbnail(image, size).save(buffer := io.BytesIO(), "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_url(buffer.getvalue())
+
+
+def data_url(image: bytes) -> str:
+    with Image.open(io.BytesIO(image)) as picture:
+        return f"data:{picture.get_format_mimetype()};base64,{base64.b64encode(image).decode()}"

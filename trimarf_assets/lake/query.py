@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
 """Keeps the rows of a stage that the lake's present settings made."""
+CURRENT_VIEWS = """
+    SELECT object_id, embedding FROM view_embeddings
+    SEMI JOIN (FROM stg_wanted WHERE stage = 'view_embeddings') USING (object_id, fingerprint)
+"""
 
 KEPT = (
     *("failures", "pending", "object_costs"),

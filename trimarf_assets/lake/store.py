@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -251,6 +252,19 @@ def live_files(snapshot: DeltaTable, where: str | None = None) -> list[str]:
 
 def partition_of(file: str) -> str:
     return file.replace("\\", "/").rsplit("/", 2)[1].removeprefix("batch=")
+
+
+def by_partition(files: Iterable[str]) -> dict[str, list[str]]:
+    """A partition that has none gives an empty list."""
+    grouped = defaultdict(list)
+    for file in files:
+        grouped[partition_of(file)].append(file)
+    return grouped
+
+
+def last_made_from(snapshot: DeltaTable) -> str | None:
+    """The digest of its inputs that the table's last commit noted."""
+    return next(iter(snapshot.history(1))).get("made_from")
 
 
 def layout(table: Table) -> WriterProperties:

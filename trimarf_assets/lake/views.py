@@ -55,20 +55,11 @@ def reads(select: str) -> list[str]:
 
 
 def with_inputs(names: Iterable[str]) -> list[str]:
-    """These views and all that they stand on, each after its own inputs."""
-    ordered: dict[str, None] = {}
-    seen = set()
-
-    def visit(name: str) -> None:
-        if name not in seen:
-            seen.add(name)
-            for read in reads(definitions().get(name, "")):
-                visit(read)
-            ordered[name] = None
-
-    for name in names:
-        visit(name)
-    return list(ordered)
+    """These views and all that they stand on."""
+    found = list(names)
+    for name in found:  # it grows as it is read
+        found += [read for read in reads(definitions().get(name, "")) if read not in found]
+    return found
 
 
 def creation(name: str, select: str) -> str:

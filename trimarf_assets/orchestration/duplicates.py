@@ -6,14 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from trimarf_assets.lake import query
+from trimarf_assets.lake.query import CURRENT_VIEWS
 from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.schemas import DUPLICATES
-from trimarf_assets.lake.store import Lake, among, on_conflict
-
-_CURRENT_VIEWS = """
-    SELECT object_id, embedding FROM view_embeddings
-    SEMI JOIN (FROM stg_wanted WHERE stage = 'view_embeddings') USING (object_id, fingerprint)
-"""
+from trimarf_assets.lake.store import Lake, among, last_made_from, on_conflict
 
 
 def duplicates_are_current(lake: Lake) -> bool:
@@ -32,7 +28,7 @@ def update_duplicates(lake: Lake) -> str:
 
 
 def _last_made_from(lake: Lake) -> str | None:
-    return next(iter(lake.delta(DUPLICATES.name).history(1))).get("made_from")
+    return last_made_from(lake.delta(DUPLICATES.name))
 
 
 def _made_from(lake: Lake) -> str:
@@ -50,7 +46,7 @@ def _find(lake: Lake) -> Iterator[dict]:
         CREATE TEMP TABLE contents AS
         SELECT list(object_id ORDER BY position, object_id) AS copies, min(position) AS position,
             arg_min(batch, position) AS batch
-        FROM objects SEMI JOIN ({_CURRENT_VIEWS}) USING (object_id) SEMI JOIN point_clouds USING (object_id)
+        FROM objects SEMI JOIN ({CURRENT_VIEWS}) USING (object_id) SEMI JOIN point_clouds USING (object_id)
         WHERE NOT missing
         GROUP BY content_hash
     """)

@@ -13,7 +13,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import INSTRUCTIONS
 from trimarf_assets.lake.recipe import digest
-from trimarf_assets.lake.store import Lake, among, on_conflict
+from trimarf_assets.lake.store import Lake, among, last_made_from, on_conflict
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import instructions, scenes
 from trimarf_assets.perception.clouds import POINTS, part, points_of
@@ -47,7 +47,7 @@ def update_instructions(lake: Lake) -> str:
     shaping = settings.model_dump(mode="json", include={"mesh", "cloud"})
     made_from = digest([instructions.VERSION, accepted, wanted.model_dump(), shaping])
     snapshot = lake.writable(INSTRUCTIONS)
-    if next(iter(snapshot.history(1))).get("made_from") != made_from:
+    if last_made_from(snapshot) != made_from:
         clouds = _clouds(lake, [row["object_id"] for row in accepted])
         objects = [
             instructions.Accepted(

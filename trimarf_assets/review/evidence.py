@@ -1,14 +1,11 @@
 """What a reviewer is shown of one object: its views, its cloud, and the captions that lost."""
 
 import base64
-import io
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from PIL import Image
-
 from trimarf_assets.lake import query
-from trimarf_assets.lake.pictures import thumbnail_url, views_of
+from trimarf_assets.lake.pictures import data_url, thumbnail_url, views_of
 from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.review.decisions import renamed
 
@@ -46,11 +43,6 @@ def thumbnails(
 ) -> dict[str, str]:
     views = views_of(query.connect(lake, batches), object_ids, most=1)
     return {id_: thumbnail_url(images[0], size) for id_, images in views.items() if any(images)}
-
-
-def data_url(image: bytes) -> str:
-    with Image.open(io.BytesIO(image)) as picture:
-        return f"data:{picture.get_format_mimetype()};base64,{base64.b64encode(image).decode()}"
 
 
 def _rivals(gated: dict, scores: list[dict]) -> list[dict]:

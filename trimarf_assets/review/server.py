@@ -21,6 +21,7 @@ from starlette.staticfiles import StaticFiles
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.faults import FAULTS, one_line
+from trimarf_assets.lake.pictures import data_url
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.review import decisions, evidence, listing
 from trimarf_assets.review.guard import error, guard
@@ -97,7 +98,7 @@ class Desk:
     def ask(self, asked: Question) -> dict:
         with self._models:
             answer = self._asker.ask(asked.object_id, asked.question)
-        picture = answer.picture and evidence.data_url(answer.picture)
+        picture = answer.picture and data_url(answer.picture)
         return {"text": answer.text, "used_points": answer.used_points, "picture": picture}
 
     def pairs(self, _: Nothing) -> dict:

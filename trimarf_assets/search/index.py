@@ -5,12 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from trimarf_assets.lake.query import Connection
+from trimarf_assets.lake.query import CURRENT_VIEWS, Connection
 
-_VIEWS = """
-    SELECT object_id, embedding FROM view_embeddings
-    SEMI JOIN (FROM stg_wanted WHERE stage = 'view_embeddings') USING (object_id, fingerprint)
-"""
 _PARTITIONS_AT_ONCE = 5
 _ROWS_AT_ONCE = 256
 """Few enough that their floats stay in the processor's cache."""
@@ -44,7 +40,7 @@ def _best(cosines: np.ndarray, limit: int) -> np.ndarray:
 
 
 def _blocks(db: Connection) -> list[np.ndarray]:
-    files = db.derived("looks", _VIEWS, partial(_write, db), stage="view_embeddings")
+    files = db.derived("looks", CURRENT_VIEWS, partial(_write, db), stage="view_embeddings")
     return [np.asarray(np.load(file, mmap_mode="r")) for file in files]
 
 
@@ -57,7 +53,7 @@ def _write(db: Connection, batches: list[str], path: Path) -> None:
 
 def _looks(db: Connection) -> np.ndarray:
     """Each object's mean view, in a byte a number. That moves a cosine by about 0.001."""
-    rows = db.sql(f"{_VIEWS} ORDER BY object_id").to_arrow_table()
+    rows = db.sql(f"{CURRENT_VIEWS} ORDER BY object_id").to_arrow_table()
     db.close()
     if not len(rows):
         return np.empty(0)
