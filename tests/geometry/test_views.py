@@ -85,6 +85,27 @@ def test_hard_materials_show_their_outline_and_shape(tmp_path, render, look):
     assert np.ptp(pixels(row)[28:100, 28:100].mean(2)) > 15
 
 
+@pytest.mark.parametrize("level", [210, 235, 250])
+def test_white_paint_is_drawn_white_on_dark(tmp_path, render, level):
+    (row,) = render(ball(tmp_path, (*factor([level / 255] * 3, srgb=True), 1)))
+    shades = pixels(row)[silhouette(row)].mean(1)
+    assert row["background"] < 100 and np.median(shades) > 225
+    assert np.ptp(np.quantile(shades, [0.1, 0.9])) > 25
+
+
+@pytest.mark.parametrize(
+    "look", [{"color": (0.52, 0.52, 0.52, 1)}, {"color": (0.8, 0.8, 0.8, 1)}, {"color": (0.9, 0.2, 0.2, 1)}]
+)
+def test_greys_and_colours_and_unpainted_objects_stay_on_white(tmp_path, render, look):
+    (row,) = render(ball(tmp_path, **look))
+    assert row["background"] == 255 and np.median(pixels(row)[silhouette(row)].min(1)) < 190
+
+
+def test_a_default_grey_that_is_named_white_is_white(tmp_path, render):
+    (row,) = render(ball(tmp_path, (0.8, 0.8, 0.8, 1), name="White_wood"))
+    assert row["has_color"] and np.median(pixels(row)[silhouette(row)]) > 225
+
+
 @pytest.mark.parametrize("mode", ["MASK", "BLEND", "OPAQUE"])
 def test_alpha_cuts_holes_only_when_asked(tmp_path, render, mode):
     gltf = Gltf()

@@ -80,6 +80,8 @@ def _unpainted(parts: list[Part]) -> bool:
             continue
         if material.color_map or material.see_through or any(material.emission):
             return False
+        if "white" in material.name.lower():  # Exporters' defaults have no such name.
+            return False
         colors = np.ones((1, 3)) if part.colors is None else part.colors[:, :3]
         found += [colors.min() * np.array(material.color), colors.max() * np.array(material.color)]
     if not found:

@@ -60,6 +60,7 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
         parts=_merged(parts),
         transform=transform,
         extents=high - low,
+        metres_per_unit=model.metres_per_unit,
         up=axis,
         up_guessed=not (model.up or up),
         materials=materials,

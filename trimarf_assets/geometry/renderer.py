@@ -36,6 +36,7 @@ _SHADERS = Path(__file__).with_name("shaders")
 _MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}
 _WRAPS = {"repeat": GL.GL_REPEAT, "clamp": GL.GL_CLAMP_TO_EDGE, "mirror": GL.GL_MIRRORED_REPEAT}
 _SOLID = 0.96
+_PAINT_SIDE = 96
 _IN_PLACE = np.eye(4)
 
 
@@ -53,14 +54,25 @@ class Studio:
             )
         self._camera = self._scene.add(pyrender.PerspectiveCamera(1.0))
 
-    def draw(self, camera: Camera, background: int) -> np.ndarray:
-        """(size, size, 4) uint8 over a grey level. Alpha is 0 exactly where nothing was drawn."""
+    def draw(self, camera: Camera, background: int, white_gain: float = 0.0) -> np.ndarray:
+        """(size, size, 4) uint8 over a grey level. Alpha is 0 exactly where nothing was drawn.
+
+        With a `white_gain`, white paint is brightened by that factor, and its shadows are lighter.
+        """
+        return self._shoot(camera, background, self._size, {"white_gain": white_gain, "only_paint": False})
+
+    def paint(self, camera: Camera) -> np.ndarray:
+        """A small picture over black, of the colours without light. Polished metal is dark in it."""
+        return self._shoot(camera, 0, _PAINT_SIDE, {"white_gain": 0.0, "only_paint": True})
+
+    def _shoot(self, camera: Camera, background: int, size: int, uniforms: dict[str, Any]) -> np.ndarray:
         lens = self._camera.camera
         lens.yfov, lens.znear, lens.zfar = camera.yfov, camera.near, camera.far
         self._scene.set_pose(self._camera, camera.pose)
         self._scene.bg_color = np.array([*[background / 255] * 3, 0.0])
         context = _context()
-        context.viewport_width = context.viewport_height = self._size
+        context.viewport_width = context.viewport_height = size
+        context._renderer.uniforms = uniforms
         try:
             return context.render(self._scene)
         except GL.GLError as error:
@@ -205,6 +217,7 @@ class _Renderer(pyrender.Renderer):
         super().__init__(width, height)
         self.dpscale = 1  # pyrender doubles every size on macOS, which only a window needs.
         self._program_cache = ShaderProgramCache(str(_SHADERS))
+        self.uniforms: dict[str, Any] = {}
 
     def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> np.ndarray:
         """Draw what is solid, then what is clear from far to near."""
@@ -232,6 +245,7 @@ class _Renderer(pyrender.Renderer):
                 "V": view,
                 "P": projection,
                 "alpha_range": alpha_range,
+                **self.uniforms,
                 **primitive.uniforms,
             }.items():
                 program.set_uniform(name, value)

@@ -32,6 +32,7 @@ class Material:
     cutoff: float = 0.5
     unlit: bool = False
     single_sided: bool = False
+    name: str = field(default="", compare=False)
 
     @property
     def maps(self) -> dict[str, Texture]:
@@ -115,6 +116,8 @@ class Model:
     animated: bool = False
     missing: tuple[str, ...] = ()
     """Material libraries that the file names but that are not there."""
+    metres_per_unit: float | None = None
+    """None where neither the file nor its format says what its unit is."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,7 @@ class Scene:
     """(4, 4), from the file's coordinates."""
     extents: np.ndarray
     """(3,), in the file's units."""
+    metres_per_unit: float | None
     up: Axis
     up_guessed: bool
     materials: int

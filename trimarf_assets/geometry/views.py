@@ -8,6 +8,7 @@ from PIL import Image
 
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.cameras import Camera, cameras
+from trimarf_assets.geometry.color import to_linear
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.renderer import Studio, driver, release
@@ -20,6 +21,11 @@ WHITE, DARK = 255, 70
 _FAINT = 24
 """Grey levels within which a pixel is hard to tell from the background."""
 _LEAST_SHOWN = 0.001
+_MUCH = 0.2
+"""The share of an object that decides its background."""
+_WHITE_PAINT, _WHITE_IN_SHADE = 201, 140
+"""The least grey level that is meant as white, and how dark shading makes it. Modellers seldom use 255."""
+_MOST_GAIN = 1.4
 
 
 def describe() -> str:
@@ -86,13 +92,39 @@ def _facts(scene: Scene) -> dict[str, Any]:
 
 
 def _draw(studio: Studio, shots: list[Camera]) -> tuple[list[np.ndarray], int]:
-    """The pictures on white, unless the first shows that the object is lost there and not on dark grey."""
-    background, first = WHITE, studio.draw(shots[0], WHITE)
-    if (lost := _lost(first, WHITE)) > 0.2:
-        other = studio.draw(shots[0], DARK)
+    """The pictures on white, unless the first shows that the object is better seen on dark grey.
+
+    Beside a white background, shaded white paint looks grey. So it counts as lost there.
+    """
+    background, gain, first = WHITE, 0.0, studio.draw(shots[0], WHITE)
+    white, white_gain = _white_paint(studio, shots[0], first)
+    if (lost := max(_lost(first, WHITE), white)) > _MUCH:
+        other = studio.draw(shots[0], DARK, white_gain)
         if _lost(other, DARK) < lost:
-            background, first = DARK, other
-    return [first, *(studio.draw(camera, background) for camera in shots[1:])], background
+            background, gain, first = DARK, white_gain, other
+    return [first, *(studio.draw(camera, background, gain) for camera in shots[1:])], background
+
+
+def _white_paint(studio: Studio, camera: Camera, picture: np.ndarray) -> tuple[float, float]:
+    """The share of the object that is painted white, and the gain for that paint. 0 and 0 if it is little."""
+    # The picture that we have spares most objects another drawing.
+    if _pale(picture[::4, ::4], _WHITE_IN_SHADE)[0] > _MUCH:
+        share, levels = _pale(studio.paint(camera), _WHITE_PAINT)
+        if share > _MUCH:
+            return share, min(1 / float(to_linear(np.median(levels) / 255)), _MOST_GAIN)
+    return 0.0, 0.0
+
+
+def _pale(picture: np.ndarray, least: int) -> tuple[float, np.ndarray]:
+    """The share of the object that is nearly colourless and at least that light, and those pixels' levels."""
+    drawn = _drawn(picture)[:, :3]
+    levels = drawn.max(1)[(drawn.min(1) >= least) & (np.ptp(drawn, axis=1) <= _FAINT)]
+    return len(levels) / max(len(drawn), 1), levels
+
+
+def _drawn(picture: np.ndarray) -> np.ndarray:
+    """(n, 4), without the nearly transparent pixels that fringe an edge or a cut-out on any background."""
+    return picture[picture[..., 3] > 4]
 
 
 def _contrast(pixels: np.ndarray, background: int) -> np.ndarray:
@@ -103,9 +135,7 @@ def _contrast(pixels: np.ndarray, background: int) -> np.ndarray:
 
 def _lost(picture: np.ndarray, background: int) -> float:
     """The share of the object that looks like the background."""
-    sparse = picture[::2, ::2]
-    # Nearly transparent pixels are the fringe of an edge or a cut-out, on any background.
-    drawn = sparse[sparse[..., 3] > 4]
+    drawn = _drawn(picture[::2, ::2])
     return float((_contrast(drawn, background) < 1.5 * _FAINT).mean()) if len(drawn) else 0.0
 
 

@@ -111,4 +111,5 @@ def _material(bundle: Bundle, entry: dict[str, Any], srgb: bool) -> Material | N
         color_map=color_map,
         normal_map=texture(assimp_py.TextureType_NORMALS),
         alpha="blend" if opacity < 1 or texture(assimp_py.TextureType_OPACITY) else "opaque",
+        name=entry.get("NAME", ""),
     )

@@ -192,4 +192,5 @@ def material(entry: Any, convert: Callable[[Any], Texture | None], srgb: bool) -
         normal_map=texture(pbr.normal_map),
         emission_map=emission_map,
         alpha="blend" if opacity < 1 else "opaque",
+        name=entry.name,
     ).masked(mask)

@@ -48,7 +48,7 @@ def load(bundle: Bundle) -> Model:
                 else:
                     part = replace(part, poses=pose @ _instances(document, node))
                 parts.append(replace(part, names=names))
-    return Model(parts, up="y", animated=bool(document["animations"]))
+    return Model(parts, up="y", animated=bool(document["animations"]), metres_per_unit=1.0)
 
 
 def _walk(document: Document) -> Iterator[tuple[int, np.ndarray, tuple[str, ...]]]:

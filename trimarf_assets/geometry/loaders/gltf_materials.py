@@ -48,6 +48,7 @@ def _material(document: Document, pictures: list[Picture], entry: Json) -> Mater
         cutoff=entry.get("alphaCutoff", 0.5),
         unlit=extension_of(entry, "KHR_materials_unlit") is not None,
         single_sided=not entry.get("doubleSided"),
+        name=entry.get("name") or "",
     )
     if (glossy := extension_of(entry, "KHR_materials_pbrSpecularGlossiness")) is None:
         return material

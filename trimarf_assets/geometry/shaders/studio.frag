@@ -18,6 +18,8 @@ uniform vec4 base;
 uniform vec4 finish;  // Metallic, roughness, transmission, and how much of the shading is painted in.
 uniform vec3 emission;
 uniform vec2 alpha_range;
+uniform float white_gain;  // What brings the object's white paint up to full white. 0 leaves it alone.
+uniform bool only_paint;
 
 // Each map comes with two rows that turn both sets of coordinates, and 1, into its own.
 #define MAP(name, u, v, offset) uniform sampler2D name; uniform vec4 u; uniform vec4 v; uniform vec2 offset;
@@ -115,6 +117,16 @@ void main() {
     float light = (0.22 + 0.1 * n.y) * open + 0.7 * key + 0.22 * max(dot(n, FILL), 0.0) + 0.1 * facing;
     light = mix(light * (0.5 + 0.5 * open), 1.0, finish.w);
 
+    float painted = 1.0 - metallic * (1.0 - roughness * roughness);  // Silver is not white.
+    vec3 paint = color.rgb * painted;
+    if (white_gain > 0.0) {
+        float least = min(paint.r, min(paint.g, paint.b)), most = max(color.r, max(color.g, color.b));
+        float whiteness = smoothstep(0.36, 0.6, least);
+        color.rgb *= mix(1.0, min(white_gain, 0.97 / max(most, 0.01)), whiteness);
+        // White surfaces light each other's shadows.
+        light *= mix(1.0, 1.38 - 0.41 * light, whiteness);
+    }
+
     float width = max(roughness * roughness, 0.05);
     float aligned = max(dot(n, normalize(KEY + eye)), 0.0);
     float lobe = width / (aligned * aligned * (width * width - 1.0) + 1.0);
@@ -125,6 +137,7 @@ void main() {
     float gloss = sheen * (0.3 * mirrored + 0.35 * key + highlight);
     vec3 metal = color.rgb * (mix(mirrored, light, 0.25 + 0.6 * roughness) + min(0.25 * highlight, 0.6));
     vec3 shade = mix(color.rgb * light, metal, metallic) + gloss + glow;
+    if (only_paint) shade = paint + glow;
 
     float alpha = 1.0;
 #ifdef SEE_THROUGH
