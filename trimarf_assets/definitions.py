@@ -14,6 +14,7 @@ from trimarf_assets.assets.perception import perception_assets
 from trimarf_assets.assets.sql_models import sql_model_assets
 from trimarf_assets.lake.schemas import STAGES
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.machine import own_process
 from trimarf_assets.orchestration.automation import automation
 from trimarf_assets.orchestration.deployment import Deployment, LakeResource
 from trimarf_assets.orchestration.jobs import jobs
@@ -58,6 +59,7 @@ def definitions_of(
 @dg.definitions
 def defs() -> dg.Definitions:
     """For `dagster dev`: the lake in TRIMARF_LAKE, or ./lake, on Celery if TRIMARF_BROKER is set."""
+    own_process()
     executor = dg.in_process_executor
     if os.environ.get("TRIMARF_BROKER"):
         from dagster_celery import celery_executor

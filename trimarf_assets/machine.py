@@ -1,11 +1,15 @@
 """What belongs to this machine rather than to a lake, and so comes from the environment."""
 
+import atexit
+import gc
 import os
+import threading
 from pathlib import Path
 
 from trimarf_assets.errors import TrimarfError
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS")
+_OWNED = threading.Event()
 
 
 def cache_folder() -> Path:
@@ -32,8 +36,19 @@ def allotted_cores() -> int | None:
     return int(cores) if cores.isdigit() and int(cores) else None
 
 
-def keep_to_allotted_cores() -> None:
-    """The libraries size their thread pools when they are first imported, so this comes before."""
+def own_process() -> None:
+    """Say that this process is ours, so that its threads, malloc, collector and logging may be tuned.
+
+    Without this call the package is a guest in someone's program, and leaves all of those alone.
+    The libraries size their thread pools when they are first imported, so this comes before.
+    """
+    _OWNED.set()
+    # Extension modules that find their objects frozen at exit print pages about leaks.
+    atexit.register(gc.unfreeze)
     if cores := allotted_cores():
         for name in (*_THREAD_POOLS, "TOKIO_WORKER_THREADS"):
             os.environ.setdefault(name, str(cores))
+
+
+def owns_process() -> bool:
+    return _OWNED.is_set()

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from transformers import AutoModelForImageTextToText, AutoProcessor, GenerationConfig
 
 from tests.models import checkpoints
@@ -177,3 +178,18 @@ def test_a_question_that_spells_the_models_marks_stays_text(qwen):
     )
     for mark in processor.tokenizer.convert_tokens_to_ids(["<|image_pad|>", "<|im_end|>"]):
         assert marked.count(mark) == plain.count(mark) > 0
+
+
+def test_an_adapter_answers_as_it_does_under_peft(qwen, tmp_path):
+    peft = pytest.importorskip("peft")
+    lora = peft.LoraConfig(r=2, lora_alpha=4, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    torch.manual_seed(0)
+    adapted = peft.inject_adapter_in_model(lora, plain_model(qwen))
+    save_file(peft.get_peft_model_state_dict(adapted), tmp_path / "adapter", {"scale": "2"})
+    chat = Chat((checkpoints.noise(0),), ("What?",), 0, max_tokens=8)
+    text, logprobs = plain_greedy(adapted, AutoProcessor.from_pretrained(qwen), chat)
+    [merged], [stock] = (
+        local.LocalVlm(qwen, a).reply([chat])[0].samples for a in (tmp_path / "adapter", None)
+    )
+    assert merged.text == text != stock.text and merged.logprobs == pytest.approx(logprobs, abs=1e-3)
+    assert len(merged.tokens) == len(merged.logprobs)

@@ -25,7 +25,7 @@ from trimarf_assets.cli import (
     variant,
 )
 from trimarf_assets.cli.output import say
-from trimarf_assets.machine import keep_to_allotted_cores
+from trimarf_assets.machine import own_process
 
 app = typer.Typer(
     help="Captions for 3D objects, in a Delta lake.",
@@ -45,7 +45,7 @@ app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:
-    keep_to_allotted_cores()
+    own_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # commit what is done, as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a redirected CSV in its code page

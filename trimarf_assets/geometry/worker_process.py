@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from contextlib import suppress
 from types import ModuleType
@@ -15,6 +16,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.imports import import_quickly
+from trimarf_assets.machine import own_process
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Views
 
 OUT_OF_MEMORY = 77
@@ -23,6 +25,7 @@ _WATCH_SECONDS = 0.1
 
 
 def start(stage: str, limits: Limits, threads: int, scratch: str) -> None:
+    own_process()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     # With 0, Mesa's software driver draws in the calling thread, which saves the hand-over.
     os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
@@ -74,10 +77,10 @@ def _watch(limits: Limits, scratch: str) -> None:
     """
     import psutil
 
-    parent, this = multiprocessing.parent_process(), psutil.Process()
-    while parent and parent.is_alive():
+    starter, this = multiprocessing.parent_process(), psutil.Process()
+    while starter and (parent := this.parent()) and parent.pid == starter.pid:
         if this.memory_info().rss > limits.memory_gb * 2**30:
             os._exit(OUT_OF_MEMORY)
-        parent.join(_WATCH_SECONDS)
+        time.sleep(_WATCH_SECONDS)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)

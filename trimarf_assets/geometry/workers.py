@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from loky.backend.context import LokyContext
 from pebble import ProcessExpired, ProcessPool
 
 from trimarf_assets.errors import BadObject, TrimarfError
@@ -19,7 +20,6 @@ from trimarf_assets.geometry import worker_process
 from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, Views
-from trimarf_assets.spawning import WithoutMain
 
 Rows = list[dict[str, Any]]
 
@@ -140,7 +140,7 @@ class MeshWorkers:
                     self._sizes.setdefault(stage, self._processes),
                     initializer=worker_process.start,
                     initargs=[stage, self._limits, self._threads, self._scratch.name],
-                    context=WithoutMain(),
+                    context=LokyContext(),  # unlike `spawn`, it does not run the caller's script again
                 )
             return self._pools[stage].schedule(function, [stage, *args], timeout=seconds)
 

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
-from transformers.activations import GELUTanh
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
+from transformers.activations import GELUTanh  # not public: pyproject.toml bounds transformers for it
 
+from trimarf_assets.models import onednn
 from trimarf_assets.models.device import is_x86
 from trimarf_assets.models.int8 import BLOCK, Int8Linear
 
 _ATTENTION = "trimarf_cpu"
+_SDPA = AttentionInterface()["sdpa"]
 _USUAL_ROWS = 32
 _LONG = 512
 _SAFE_SUM = 1e32
@@ -26,11 +26,11 @@ class _PackedLinear(nn.Module):
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+        self._weight = onednn.pack(weight, _USUAL_ROWS)
         self._bias = bias
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
+        return onednn.linear(inputs, self._weight, self._bias)
 
 
 class _Joined:
@@ -72,7 +72,7 @@ def _attention(
     scaling = scaling or size**-0.5
     is_causal = options.get("is_causal", getattr(module, "is_causal", True)) is not False
     if is_causal or attention_mask is not None or key.shape[1] != heads or query.dtype != torch.bfloat16:
-        return sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
+        return _SDPA(module, query, key, value, attention_mask, scaling=scaling, **options)
     # Shifting all keys alike changes no weight. It makes a query's mean score 0, so its sum can't vanish.
     query, key = query * (scaling * math.log2(math.e)), key - key.mean(2, keepdim=True)
     # A long sequence goes a head at a time, so that its scores stay in the processor's cache.
@@ -92,7 +92,7 @@ def _mix(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.T
 
 
 AttentionInterface.register(_ATTENTION, _attention)
-AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
+AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
 
 
 def tune(model: PreTrainedModel, int8: bool) -> None:

@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +11,7 @@ import joblib
 import torch
 import transformers
 
-from trimarf_assets.machine import allows_int8
+from trimarf_assets.machine import allows_int8, owns_process
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -24,20 +26,43 @@ class Placement:
 
 @cache
 def placement() -> Placement:
-    """The best processor here. The first call also readies the process for running models."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    # torch counts the host's cores. In a container that is allotted fewer, the extra threads only wait.
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    """The best processor here. The first call also readies a process of our own for running models."""
     if torch.cuda.is_available():
         device, bf16 = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     elif torch.backends.mps.is_available():
         device, bf16 = "mps", torch.backends.mps.is_macos_or_newer(14, 0)
     else:
         device, bf16 = "cpu", has_avx512("bf16")
-        _keep_freed_memory()
+    if owns_process():
+        _ready_process(device)
     int8 = device == "cpu" and is_x86() and allows_int8()
     return Placement(torch.device(device), torch.bfloat16 if bf16 else torch.float32, int8)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """transformers draws no bars and logs only errors inside. Afterwards it is as the caller had it."""
+    logging = transformers.logging
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """No gradients, and no cuDNN attention: it plans anew for each shape, and most passes have a new one."""
+    had_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(had_cudnn)
 
 
 def is_x86() -> bool:
@@ -53,9 +78,13 @@ def has_avx512(extension: str) -> bool:
     return is_used and bool(torch.cpu.get_capabilities().get(f"avx512_{extension}"))
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor's pages back to the kernel, which must zero them again for the next."""
-    if platform.libc_ver()[0] == "glibc":
+def _ready_process(device: str) -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # torch counts the host's cores. In a container that is allotted fewer, the extra threads only wait.
+    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    # glibc hands each large tensor's pages back to the kernel, which must zero them again for the next.
+    if device == "cpu" and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from cachetools import LRUCache
 
-from trimarf_assets.models.device import placement
+from trimarf_assets.models.device import inference, placement
 
 T = TypeVar("T")
 
 
-@torch.inference_mode()
+@inference()
 def embed(
     items: Sequence[T], encode: Callable[[Sequence[T]], torch.Tensor], at_once: int | None = None
 ) -> np.ndarray:

@@ -11,6 +11,7 @@ from functools import cache
 import torch
 from torch import nn
 
+from trimarf_assets.models import onednn
 from trimarf_assets.models.device import has_avx512
 
 BLOCK = 32
@@ -26,14 +27,12 @@ def _hadamard(dtype: torch.dtype) -> torch.Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < BLOCK:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return torch.ops.mkldnn._reorder_linear_weight(matrix.to(dtype), _USUAL_ROWS)
+    return onednn.pack(matrix.to(dtype), _USUAL_ROWS)
 
 
 def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor]:
     """(n, k) turned rows as int8 within ±limit, and (n, 1) what one unit of each stands for."""
-    turn = _hadamard(rows.dtype)
-    turned = torch.ops.mkldnn._linear_pointwise(rows.reshape(-1, BLOCK), turn, None, "none", [], "")
-    turned = turned.view(rows.shape)
+    turned = onednn.linear(rows.reshape(-1, BLOCK), _hadamard(rows.dtype)).view(rows.shape)
     # Floats without a sign are in the same order as their bits, which are quicker to compare.
     largest = turned.abs().view(_BITS[rows.dtype]).amax(1, keepdim=True).view(rows.dtype)
     units = largest.div_(limit).add_(1e-30)
@@ -49,7 +48,7 @@ class Int8Linear(nn.Module):
         # In pieces that stay in the processor's cache.
         pieces = [_rounded(rows.float(), limit) for rows in weight.split(_USUAL_ROWS)]
         integers, units = map(torch.cat, zip(*pieces, strict=True))
-        self._weight = torch.ops.onednn.qlinear_prepack(integers, [_USUAL_ROWS, self.in_features])
+        self._weight = onednn.pack_int8(integers, _USUAL_ROWS)
         self._units = units[:, 0] / BLOCK
         self._zeros = torch.zeros(self.out_features, dtype=torch.long)
         self._bias = bias
@@ -67,7 +66,4 @@ class Int8Linear(nn.Module):
 
     def product(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Of turned and rounded inputs, each row in its own units."""
-        inputs, weight = (unsigned, 1.0, _ZERO), (self._weight, self._units, self._zeros)
-        return torch.ops.onednn.qlinear_pointwise.default(
-            *inputs, *weight, None, 1.0, 0, dtype, "none", [], ""
-        )
+        return onednn.linear_int8(unsigned, _ZERO, self._weight, self._units, self._zeros, dtype)

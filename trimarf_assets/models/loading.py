@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from trimarf_assets.models.image_text import DualEncoder
 
 
-def local_vlm(settings: Vlm) -> VLM:
+def local_vlm(settings: Vlm, adapter: Path | None = None) -> VLM:
     with _loading(settings.model):
-        return _vlm(fetch(settings), settings.revision)
+        return _vlm(fetch(settings), settings.revision, adapter)
 
 
 class Encoders:
@@ -42,19 +42,22 @@ class Encoders:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
+    from trimarf_assets.models.device import quietly
+
     try:
-        yield
+        with quietly():
+            yield
     except (OSError, ValueError, KeyError, AttributeError, RuntimeError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise TrimarfError(f"Can't load the model {name}: {reason}") from error
 
 
 @lru_cache(maxsize=1)
-def _vlm(folder: Path, revision: str | None) -> VLM:
+def _vlm(folder: Path, revision: str | None, adapter: Path | None) -> VLM:
     """`revision` is only part of the cache's key: a folder's files can change."""
     from trimarf_assets.models.local import LocalVlm
 
-    return LocalVlm(folder)
+    return LocalVlm(folder, adapter)
 
 
 @cache

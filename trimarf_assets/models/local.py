@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models.adapter import merge
 from trimarf_assets.models.cpu_kernels import tune
 from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder, Sizes
-from trimarf_assets.models.device import is_out_of_memory, placement
+from trimarf_assets.models.device import inference, is_out_of_memory, placement
 from trimarf_assets.models.prompting import SHARING_FAMILIES
 from trimarf_assets.models.sampling import Draft
 from trimarf_assets.models.vlm import Chat, Reply, Usage
@@ -23,12 +23,14 @@ SIZES = {
 
 
 class LocalVlm:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
         where = placement()
         processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         model = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=where.dtype, trust_remote_code=False
         )
+        if adapter:
+            merge(model, adapter)
         self.model = model.to(where.device)
         self.tokenizer = processor.tokenizer
         stop = model.generation_config.eos_token_id
@@ -49,7 +51,7 @@ class LocalVlm:
         prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
         return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
 
-    @torch.inference_mode()
+    @inference()
     def _complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
         prompt_lengths: dict[Chat, int] = {}
         while batch := drafts[: self.rows]:
