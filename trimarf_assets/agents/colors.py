@@ -75,6 +75,20 @@ def color_shares(rgb: np.ndarray) -> dict[str, float]:
     return {color: float(fits.mean()) for color, fits in _fits(rgb).items()}
 
 
+def leading_colors(rgb: np.ndarray) -> dict[str, float]:
+    """Up to four colours, commonest first, each with its share of what the earlier ones leave."""
+    fits = {color: fit for color, fit in _fits(rgb).items() if color not in _METALS}
+    left = np.ones(len(rgb), bool)
+    shares = {}
+    for _ in range(4):
+        color = max(fits, key=lambda color: (fits[color] & left).sum())
+        if (share := float((fits[color] & left).mean())) < 0.03:
+            break
+        shares[shaded(color, rgb[left])] = share
+        left &= ~fits[color]
+    return shares
+
+
 def main_colors(rgb: np.ndarray, mentions: Mapping[str, int]) -> list[str]:
     """The one or two colours that sum an object up, or none. Among fair words, the most mentioned wins."""
     fits = {c: fit for c, fit in _fits(rgb).items() if c not in _METALS or mentions.get(c, 0) > 1}

@@ -29,6 +29,8 @@ class Sample:
     logprobs: tuple[float, ...] | None
     """Of each generated token, before temperature. None where the model does not give them."""
     cut_off: bool = False
+    pieces: tuple[str, ...] | None = None
+    """The text of each of those tokens. Only a local model gives them."""
     tokens: tuple[str, ...] = ()
     """The text of each token in `logprobs`, from a local model."""
 
