@@ -231,3 +231,25 @@ def test_a_budget_without_prices_is_refused(server, endpoint):
     with pytest.raises(TrimarfError, match=r"vlm\.input_price"):
         endpoint(budget=1).reply(chats(5))
     assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        None,
+        error(400, "'response_format' of type 'json_schema' is not supported with this model."),
+        error(422, "Invalid request."),
+        error(500, "Failed to parse grammar"),
+    ],
+)
+def test_a_schema_is_sent_until_the_server_refuses_it(server, endpoint, refusal):
+    def behave(request):
+        return refusal if refusal and "response_format" in request else completion(choice("{}"))
+
+    server.behave, vlm = behave, endpoint()
+    for seed in (1, 2):
+        [reply] = vlm.reply([Chat((), ("As JSON?",), seed, schema='{"type": "object"}')])
+        assert reply.samples[0].text == "{}"
+    formats = [seen.request.get("response_format") for seen in server.seen]
+    assert formats[0]["json_schema"]["schema"] == {"type": "object"}
+    assert formats[1:] == ([None, None] if refusal else formats[:1])

@@ -182,14 +182,15 @@ def test_a_question_that_spells_the_models_marks_stays_text(qwen):
 
 def test_an_adapter_answers_as_it_does_under_peft(qwen, tmp_path):
     peft = pytest.importorskip("peft")
-    lora = peft.LoraConfig(r=2, lora_alpha=4, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    lora = peft.LoraConfig(r=2, lora_alpha=2, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
     torch.manual_seed(0)
     adapted = peft.inject_adapter_in_model(lora, plain_model(qwen))
-    save_file(peft.get_peft_model_state_dict(adapted), tmp_path / "adapter", {"scale": "2"})
+    matrices = peft.get_peft_model_state_dict(adapted)
+    save_file({name.removesuffix(".weight"): each for name, each in matrices.items()}, tmp_path / "adapter")
     chat = Chat((checkpoints.noise(0),), ("What?",), 0, max_tokens=8)
     text, logprobs = plain_greedy(adapted, AutoProcessor.from_pretrained(qwen), chat)
     [merged], [stock] = (
         local.LocalVlm(qwen, a).reply([chat])[0].samples for a in (tmp_path / "adapter", None)
     )
     assert merged.text == text != stock.text and merged.logprobs == pytest.approx(logprobs, abs=1e-3)
-    assert len(merged.tokens) == len(merged.logprobs)
+    assert len(merged.pieces) == len(merged.logprobs)

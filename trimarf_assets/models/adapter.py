@@ -1,8 +1,7 @@
 """Adding a LoRA adapter to a model's own weights, so that it costs nothing to run.
 
-The file is safetensors. For each adapted layer it holds `LAYER.lora_A.weight`, (rank, in), and
-`LAYER.lora_B.weight`, (out, rank), where LAYER is the layer's name in the model. Its metadata may give the
-`scale` of their product, LoRA's alpha / rank, which is otherwise 1.
+The file is safetensors. For each adapted layer it holds `LAYER.lora_A`, (rank, in), and `LAYER.lora_B`,
+(out, rank), where LAYER is the layer's name in the model. LoRA's scale is already in them.
 """
 
 from pathlib import Path
@@ -13,20 +12,20 @@ from torch import nn
 
 from trimarf_assets.errors import TrimarfError
 
-_DOWN, _UP = ".lora_A.weight", ".lora_B.weight"
+_DOWN, _UP = ".lora_A", ".lora_B"
 
 
 @torch.no_grad()
 def merge(model: nn.Module, adapter: Path) -> None:
     try:
         with safe_open(adapter, "pt") as file:
-            scale, names = float((file.metadata() or {}).get("scale", 1)), file.keys()
+            names = file.keys()
             layers = [name.removesuffix(_DOWN) for name in names if name.endswith(_DOWN)]
             if not layers or len(names) != 2 * len(layers):
                 raise TrimarfError(f"{adapter} must hold pairs of LoRA matrices, and nothing else.")
             for layer in layers:
                 weight = model.get_parameter(f"{layer}.weight")
                 up, down = (file.get_tensor(layer + half).float() for half in (_UP, _DOWN))
-                weight.copy_(torch.addmm(weight.float(), up, down, alpha=scale))
+                weight.copy_(torch.addmm(weight.float(), up, down))
     except SafetensorError as error:
         raise TrimarfError(f"Can't read the adapter {adapter}: {error}") from error

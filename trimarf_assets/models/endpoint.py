@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -89,7 +90,7 @@ def request_for(model: str, chat: Chat) -> dict[str, Any]:
     if chat.images:
         pictures = [{"type": "image_url", "image_url": {"url": _data_url(image)}} for image in chat.images]
         messages[0]["content"] = [*pictures, {"type": "text", "text": turns[0]}]
-    return {
+    request = {
         "model": model,
         "messages": messages,
         "max_tokens": chat.max_tokens + 2 * len(chat.opening.split()),
@@ -102,6 +103,10 @@ def request_for(model: str, chat: Chat) -> dict[str, Any]:
         "top_p": 1.0,
         "presence_penalty": 0.0,
     }
+    if chat.schema:
+        schema = {"name": "answer", "strict": True, "schema": json.loads(chat.schema)}
+        request["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return request
 
 
 def _data_url(image: bytes) -> str:

@@ -10,6 +10,7 @@ _MODERATED = re.compile(
 )
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota")
 _ABOUT_N = re.compile(r"(?<![\w\\'’-])n(?![\w-])|'n'|n_cmpl|candidate_?count", re.I)
+_ABOUT_SCHEMA = re.compile(r"response.?format|schema|json|structured|grammar|guided", re.I)
 _OPTIONAL = ("top_k", "logprobs", "presence_penalty", "top_p", "seed", "temperature")
 
 
@@ -95,5 +96,9 @@ class Dialect:
             self._refused.add("max_tokens")
             return True
         named = {name for name in _OPTIONAL if name in sent and name in complaint.lower()}
+        # Servers word their refusal of a schema in many ways. Any other cause will be met again without it.
+        may_be_the_schema = fault.status != 500 or _ABOUT_SCHEMA.search(complaint)
+        if not named and "response_format" in sent and may_be_the_schema:
+            named = {"response_format"}
         self._refused |= named
         return bool(named)

@@ -67,6 +67,7 @@ def _answer(choice: Json) -> str:
     content = (choice.get("message") or {}).get("content") or ""
     if isinstance(content, list):
         content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
+    content = content.encode(errors="replace").decode()  # JSON can spell half a character
     # Some chat templates open the tag in the prompt, so that only its end is in the reply.
     after_thinking = re.split(r"</think(?:ing)?>", content)[-1]
     return re.split(r"<think(?:ing)?>", after_thinking)[0].strip()

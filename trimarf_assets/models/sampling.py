@@ -34,8 +34,8 @@ class Draft:
     def sample(self, tokenizer: Any) -> Sample:
         words = len(self.tokens) - self.stopped
         text = self.chat.opening + tokenizer.decode(self.tokens[:words], skip_special_tokens=True)
-        tokens = tuple(tokenizer.decode([token]) for token in self.tokens[:words])
-        return Sample(text.strip(), tuple(self.logprobs[:words]), not self.stopped, tokens)
+        pieces = tuple(tokenizer.decode([token]) for token in self.tokens[:words])
+        return Sample(text.strip(), tuple(self.logprobs[:words]), not self.stopped, pieces)
 
 
 def draw(drafts: Sequence[Draft], logits: torch.Tensor) -> torch.Tensor:

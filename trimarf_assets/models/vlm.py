@@ -20,6 +20,8 @@ class Chat:
     max_tokens: int = 64
     opening: str = ""
     """Words that the answer starts with. A local model is forced to; a remote one is asked to."""
+    schema: str | None = None
+    """A JSON schema, as text, that a server may hold the answer to. The question must ask for it too."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,6 @@ class Sample:
     cut_off: bool = False
     pieces: tuple[str, ...] | None = None
     """The text of each of those tokens. Only a local model gives them."""
-    tokens: tuple[str, ...] = ()
-    """The text of each token in `logprobs`, from a local model."""
 
 
 @dataclass(frozen=True)
