@@ -1,4 +1,4 @@
-"""What game-asset packs hold besides their models, known by the engines' naming rules."""
+"""What packs of game assets and robots hold besides their models, known by their naming rules."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 _COLLISION = re.compile(r"^(ucx|ubx|usp|ucp)_|-(conv)?colonly$")
 _COLLISION_OF = re.compile(r"(.*?)(?:^|[ _.-])(?:col|collision|collider)s?(?:[ _.-]?(?:mesh|\d+))?")
 _LOD = re.compile(r"(.*?)(?:^|[ _.-])lod[ _-]?(\d+)(.*)")
+
+_ROBOT_FOLDER = re.compile(r"(.*/|)(?:(visuals?)|collisions?)/", re.IGNORECASE)
 
 _ALWAYS_CACHES = {"__macosx", "node_modules", "deriveddatacache", "$recycle.bin"}
 
@@ -27,6 +29,13 @@ def helpers(names: Iterable[str]) -> set[str]:
         ):
             found.add(name)
     return found
+
+
+def hulls(paths: Iterable[str]) -> set[str]:
+    """The files in a `collision` folder that stands beside a `visual` one, as ROS lays out a robot."""
+    found = {path: match for path in paths if (match := _ROBOT_FOLDER.match(path))}
+    shown = {match[1] for match in found.values() if match[2]}
+    return {path for path, match in found.items() if not match[2] and match[1] in shown}
 
 
 def caches(folders: Collection[str], files: Collection[str]) -> set[str]:

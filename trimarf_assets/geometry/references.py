@@ -16,8 +16,10 @@ from typing import IO, NamedTuple
 
 from trimarf_assets.geometry.faults import check_size
 from trimarf_assets.geometry.formats import IMAGES, extension
-from trimarf_assets.geometry.side_files import find
-from trimarf_assets.geometry.storage import Store
+from trimarf_assets.geometry.robots import files_named
+from trimarf_assets.geometry.side_files import find, find_tiles, first_tile
+from trimarf_assets.geometry.spelling import is_wide, narrowed, text
+from trimarf_assets.geometry.storage import Store, fold
 
 _BLOCK = 1 << 22
 _OVERLAP = 4096
@@ -25,7 +27,7 @@ _ENDINGS = "|".join(kind[1:] for kind in IMAGES).encode()
 _IMAGE_ENDING = re.compile(rb"\.(?:" + _ENDINGS + rb"|blend)(?![a-z0-9.])", re.IGNORECASE)
 MTL_MAP = re.compile(
     rb"^[ \t]*(map_\w+|bump|norm)[ \t]+"
-    rb"((?:-(?:[ost](?:[ \t]+[-+.\d]+(?=[ \t])){1,3}|mm[ \t]+\S+[ \t]+\S+|[a-z]+[ \t]+\S+)[ \t]+)*)"
+    rb"((?:-(?:[ost](?:[ \t]+[-+.,\d]+(?=[ \t])){1,3}|mm[ \t]+\S+[ \t]+\S+|[a-z]+[ \t]+\S+)[ \t]+)*)"
     rb'"?(\S.*?)"?[ \t\r]*$',
     re.IGNORECASE | re.MULTILINE,
 )
@@ -37,14 +39,7 @@ class Reference(NamedTuple):
     path: str | None
     """Where it is in the source, if anywhere."""
     needed: bool = True
-    """False if the model may hold its own copy."""
-
-
-def text(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:  # What programs on Windows write.
-        return data.decode("cp1252", "replace")
+    """False if the model may hold its own copy, or may not mean this file at all."""
 
 
 def references(store: Store, path: str) -> list[Reference]:
@@ -57,7 +52,13 @@ def references(store: Store, path: str) -> list[Reference]:
         names, needed = _scan_binary(store, path)
     else:
         names = list(_NAMERS[kind](store, path)) if kind in _NAMERS else []
-    return [Reference(name, find(store, path, name), needed) for name in dict.fromkeys(names)]
+    names = list(dict.fromkeys(names))
+    tiles = {name: list(find_tiles(store, path, name).values()) for name in names}
+    found = [
+        Reference(first, find(store, path, first) or next(iter(tiles[name]), None), needed)
+        for name, first in zip(names, map(first_tile, names), strict=True)
+    ]
+    return found + [Reference(name, tile) for name in names for tile in tiles[name][1:]]
 
 
 def material_libraries(store: Store, path: str) -> list[Reference]:
@@ -65,12 +66,28 @@ def material_libraries(store: Store, path: str) -> list[Reference]:
     found = []
     for line in dict.fromkeys(_matches(store, path, rb"mtllib[ \t]+([^\r\n]+)[\r\n]")):
         name = line.strip().strip('"')
-        own = posixpath.splitext(posixpath.basename(path))[0] + ".mtl"
-        for names in ([name], name.split(), [own]):
+        for names in ([name], name.split()):
             if hits := [Reference(n, hit) for n in names if (hit := find(store, path, n))]:
                 break
-        found += hits or [Reference(name, None)]
-    return found
+        hits = hits or _unnamed_library(store, path)
+        found += hits if any(hit.needed for hit in hits) else [Reference(name, None), *hits]
+    return found or _unnamed_library(store, path)
+
+
+def _unnamed_library(store: Store, path: str) -> list[Reference]:
+    """The MTL file of the OBJ's own name, or else the only one beside it, which may have its materials."""
+    folder, name = posixpath.split(path)
+    for own in (f"{posixpath.splitext(name)[0]}.mtl", f"{name}.mtl"):
+        if hit := find(store, path, own):
+            return [Reference(own, hit)]
+    listing = store.listing(folder)
+    if len(listing.libraries) != 1 or not (hit := find(store, path, lone := listing.libraries[0])):
+        return []
+    # Materials' names are often an exporter's defaults, so another model's library would seem to fit.
+    stem = fold(posixpath.splitext(lone)[0]).removesuffix(".obj")
+    if any(extension(other) == ".obj" for other in listing.by_stem.get(stem, ())):
+        return []
+    return [Reference(lone, hit, needed=False)] if any(_matches(store, path, rb"usemtl[ \t]+(\S)")) else []
 
 
 def _gltf(store: Store, path: str) -> Iterator[str]:
@@ -79,19 +96,23 @@ def _gltf(store: Store, path: str) -> Iterator[str]:
         binary = start.startswith(b"glTF")
         data = file.read(int.from_bytes(start[12:16], "little")) if binary else start + file.read()
     try:
-        document = json.loads(text(data))
+        document = json.loads(text(narrowed(data)))
         uris = [entry.get("uri") for key in ("buffers", "images") for entry in document.get(key, [])]
     except (ValueError, AttributeError, TypeError, RecursionError):
         return  # The loader says what is wrong with it.
     yield from (uri for uri in uris if isinstance(uri, str) and not uri.startswith("data:"))
 
 
+def mtl_lines(store: Store, path: str) -> bytes:
+    return narrowed(store.read(path)).replace(b"\r", b"\n")
+
+
 def _mtl(store: Store, path: str) -> Iterator[str]:
-    return (text(line[3]) for line in MTL_MAP.finditer(store.read(path)))
+    return (text(line[3]) for line in MTL_MAP.finditer(mtl_lines(store, path)))
 
 
-def _ply(store: Store, path: str) -> Iterator[str]:
-    header = text(store.read(path, 1 << 16).partition(b"end_header")[0])
+def ply_textures(store: Store, path: str) -> Iterator[str]:
+    header = text(narrowed(store.read(path, 1 << 16)).partition(b"end_header")[0])
     return (name.strip() for name in re.findall(r"(?im)^comment +TextureFile +(.+)$", header))
 
 
@@ -113,7 +134,13 @@ def _usd(store: Store, path: str) -> Iterator[str]:
         except subprocess.TimeoutExpired:
             return
         names = text(done.stdout).splitlines()
-    yield from (name.replace("<UDIM>", "1001") for name in names if extension(name) not in (".mdl", ".mtlx"))
+    yield from (name for name in names if extension(name) not in (".mdl", ".mtlx"))
+
+
+def _urdf(store: Store, path: str) -> Iterator[str]:
+    data = store.read(path)
+    meshes = files_named(data, ".//{*}visual//{*}mesh") or files_named(data, ".//{*}collision//{*}mesh")
+    yield from (*meshes, *files_named(data, ".//{*}material/{*}texture"))
 
 
 def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:
@@ -156,7 +183,9 @@ def _blocks(file: IO[bytes] | gzip.GzipFile, store: Store) -> Iterator[bytes]:
 
 def _matches(store: Store, path: str, pattern: bytes) -> Iterator[str]:
     with store.open(path) as file:
-        for block in _blocks(file, store):
+        wide = is_wide(file.read(4))
+        file.seek(0)
+        for block in [narrowed(file.read()) + b"\n"] if wide else _blocks(file, store):
             yield from map(text, re.findall(pattern, block))
 
 
@@ -164,6 +193,7 @@ _NAMERS = {
     **dict.fromkeys((".glb", ".gltf", ".vrm"), _gltf),
     **dict.fromkeys((".usd", ".usda", ".usdc"), _usd),
     ".mtl": _mtl,
-    ".ply": _ply,
+    ".ply": ply_textures,
     ".dae": _collada,
+    ".urdf": _urdf,
 }

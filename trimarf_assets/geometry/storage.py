@@ -1,5 +1,6 @@
 """Reading inside one source folder, where a ZIP archive counts as a folder."""
 
+import errno
 import io
 import lzma
 import os
@@ -15,7 +16,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
-from trimarf_assets.errors import BadObject
+from trimarf_assets.errors import BadObject, Postponed
 from trimarf_assets.geometry.faults import check_size, past_limit
 from trimarf_assets.settings.geometry import Limits
 
@@ -24,6 +25,12 @@ _NESTING = 3
 _UTF8_FLAG = 0x800
 # zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown codec.
 _READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+# What a disk, a network mount or this machine does for a while, whatever the file.
+_PASSING = {
+    getattr(errno, name, 0)
+    for name in """EIO ESTALE ETIMEDOUT EAGAIN EBUSY ENOTCONN ECONNRESET ECONNABORTED EHOSTDOWN EHOSTUNREACH
+    ENETDOWN ENETUNREACH ENODEV ENXIO EREMOTEIO ENOMEM EMFILE ENFILE""".split()  # noqa: SIM905
+}
 
 
 def fold(name: str) -> str:
@@ -45,6 +52,11 @@ class Listing:
         for name in self.files:
             found[fold(posixpath.splitext(name)[0])].append(name)
         return dict(found)
+
+    @cached_property
+    def libraries(self) -> list[str]:
+        """The MTL files."""
+        return [name for name in self.files if name.lower().endswith(".mtl") and not name.startswith("._")]
 
     @cached_property
     def folder_named(self) -> dict[str, str]:
@@ -86,36 +98,43 @@ class Store:
         self.limits = limits
         self._archives: dict[str, _Archive] = {}
 
-    def close(self) -> None:
-        while self._archives:
-            self._archives.popitem()[1].zip.close()
+    def close(self, under: str = "") -> None:
+        """The open archives: all of them, or one and those inside it."""
+        for path in [
+            path for path in reversed(self._archives) if f"{path}/".startswith(under and f"{under}/")
+        ]:
+            self._archives.pop(path).zip.close()
 
     def on_disk(self, path: str) -> str:
         """The file that holds `path`: itself, or the outermost archive around it."""
         parts = path.split("/")
-        for depth, part in enumerate(parts, 1):
-            if part.lower().endswith(_ARCHIVES) and self.root.joinpath(*parts[:depth]).is_file():
-                return "/".join(parts[:depth])
+        with _as_bad_object(path):
+            for depth, part in enumerate(parts, 1):
+                if part.lower().endswith(_ARCHIVES) and self.root.joinpath(*parts[:depth]).is_file():
+                    return "/".join(parts[:depth])
         return path
+
+    def is_folder(self, path: str) -> bool:
+        with _as_bad_object(path):
+            return (self.root / path).is_dir()
 
     def contains(self, path: str) -> bool:
         return Path(os.path.realpath(self.root / self.on_disk(path))).is_relative_to(self.root)
 
     def listing(self, folder: str) -> Listing:
-        """Empty for a folder that is missing or outside the source. A broken archive is a BadObject."""
+        """Empty for a folder that is missing or outside the source. One that can't be read is a BadObject."""
         if not self.contains(folder):
             return Listing()
         with _as_bad_object(folder):
             archive, inner = self._locate(f"{folder}/")
-        if archive:
-            return archive.listings.get(inner, Listing())
-        try:
+            if archive:
+                return archive.listings.get(inner, Listing())
+            if not (self.root / folder).is_dir():
+                return Listing()
             changed = (self.root / folder).stat().st_mtime_ns
             # A folder changed just now could change again within the same tick of the clock.
             settled = time.time_ns() - changed > 2e9
             return (_scan if settled else _scan.__wrapped__)(self.root / folder, changed)
-        except OSError:
-            return Listing()
 
     def size(self, path: str) -> int:
         with _as_bad_object(path):
@@ -136,6 +155,11 @@ class Store:
     def read(self, path: str, count: int | None = None) -> bytes:
         with self.open(path) as file:
             return file.read(self.size(path) if count is None else count)
+
+    def read_at(self, path: str, start: int, count: int) -> bytes:
+        with self.open(path) as file:
+            file.seek(start)
+            return file.read(min(count, self.size(path)))
 
     def first_member(self, archive: str) -> str:
         with _as_bad_object(archive):
@@ -186,9 +210,13 @@ def _as_bad_object(path: str) -> Iterator[None]:
         yield
     except (FileNotFoundError, KeyError) as error:
         raise BadObject("missing", f"{name} is not there, or is not a plain file.") from error
-    except zipfile.BadZipFile as error:
-        raise BadObject("corrupt", f"The archive is damaged or cut short: {error}.") from error
     except _READ_ERRORS as error:
+        # zipfile reports a failed read of the table of contents as a damaged archive.
+        for cause in (error, error.__context__):
+            if isinstance(cause, OSError) and cause.errno in _PASSING:
+                raise Postponed(f"Can't read {path or 'the source'} just now: {cause.strerror}.") from error
+        if isinstance(error, zipfile.BadZipFile):
+            raise BadObject("corrupt", f"The archive is damaged or cut short: {error}.") from error
         reason = (
             "it needs a password" if "encrypted" in str(error) else getattr(error, "strerror", None) or error
         )

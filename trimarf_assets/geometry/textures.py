@@ -26,6 +26,8 @@ class Picture:
         self._read = read
         self._limits = limits
         self._decoded: dict[int, np.ndarray | None] = {}
+        self.tiles: dict[int, Picture] = {}
+        """By UDIM number, if it is the first of a set."""
 
     def pixels(self, side: int) -> np.ndarray | None:
         """(h, w, 4) uint8 with neither side past `side`, or None if it is missing or damaged."""
@@ -81,6 +83,8 @@ class Cutout(Picture):
         super().__init__((color or mask).name, mask._read, mask._limits)
         self._color = color
         self._mask = mask
+        colors = color.tiles if color else {}
+        self.tiles = {n: Cutout(colors.get(n, color), mask.tiles.get(n, mask)) for n in colors or mask.tiles}
 
     def _decode(self, side: int) -> np.ndarray | None:
         color = self._color.pixels(side) if self._color else None

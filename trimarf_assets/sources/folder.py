@@ -3,7 +3,7 @@
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -33,7 +33,9 @@ def folder_rows(
     rows: dict[str, Row] = {composed(row["path"]): row | {"seen": False} for row in known}
     others = tuple(f"{inner.relative_to(root).as_posix()}/" for inner in inner_sources)
     # Below another source, only what this one already holds is its own.
-    paths = (path for path in _models(root, places) if composed(path) in rows or not path.startswith(others))
+    paths = (
+        path for path in _models(root, places, rows) if composed(path) in rows or not path.startswith(others)
+    )
     found = {composed(path): path for path in islice(paths, limit)}
     # A source with no files at all is more likely an unmounted disk than a deletion.
     for row in rows.values() if found and limit is None else ():
@@ -66,10 +68,11 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", printable(text))
 
 
-def _models(root: Path, places: Sequence[str]) -> Iterator[str]:
+def _models(root: Path, places: Sequence[str], known: Container[str]) -> Iterator[str]:
     for place in dict.fromkeys(places):
         if (root / place).exists():
-            yield from (path for path in list_models(root, place) if path == place or not is_twin(path))
+            paths = list_models(root, place, kept=lambda path: composed(path) in known)
+            yield from (path for path in paths if path == place or not is_twin(path))
 
 
 def facts(file: ModelFile, known: Mapping[str, Any] | None, limits: Limits) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from trimarf_assets.sources.web import DEAD_LINK, Unreachable, Web, save
 
 _LFS_POINTER = b"version https://git-lfs"
 _GIT_SECONDS = 600
+_NOTHING_TO_READ = ("InvalidRange", "NoSuchKey", "AccessDenied", "InvalidObjectState")
 
 
 class Remote(Protocol):
@@ -131,6 +132,20 @@ class S3Prefix:
         except (BotoCoreError, ClientError) as error:
             if getattr(error, "response", None) and error.response["Error"]["Code"] == "NoSuchKey":
                 raise BadObject(DEAD_LINK, "The bucket no longer has this key.") from None
+            raise Unreachable(f"s3://{self.bucket}", str(error)) from None
+
+    def read(self, path: str, start: int, count: int) -> bytes:
+        """At most `count` bytes from `start`. None past the end, or of a key that is gone or forbidden."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            span = f"bytes={start}-{start + max(count, 1) - 1}"
+            found = s3_client().get_object(Bucket=self.bucket, Key=self.prefix + path, Range=span)
+            with closing(found["Body"]) as body:
+                return body.read(count)
+        except (BotoCoreError, ClientError) as error:
+            if isinstance(error, ClientError) and error.response["Error"]["Code"] in _NOTHING_TO_READ:
+                return b""
             raise Unreachable(f"s3://{self.bucket}", str(error)) from None
 
     def listing(self, folder: str) -> Listing:

@@ -134,7 +134,7 @@ class Survey:
         if source.kind == "s3":
             from trimarf_assets.sources.s3_prefix import prefix_rows
 
-            return prefix_rows(source.location, self._room)
+            return prefix_rows(source.location, {row["path"] for row in self._catalog(source)}, self._room)
         known, limits = self._catalog(source), self._settings.limits
         if source.kind == "manifest":
             from trimarf_assets.sources.manifest import manifest_rows

@@ -1,8 +1,6 @@
-"""Collada and 3MF, through Assimp."""
+"""Collada, through Assimp, which also reads some PLY files for us."""
 
-import io
 import re
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,24 +8,25 @@ from typing import Any
 
 import assimp_py
 import numpy as np
-import trimesh
 
 from trimarf_assets.geometry.color import factor, rgba
-from trimarf_assets.geometry.faults import check_size, cut_short
+from trimarf_assets.geometry.faults import cut_short
 from trimarf_assets.geometry.formats import extension
 from trimarf_assets.geometry.loaders.bundle import Bundle
+from trimarf_assets.geometry.loaders.collada_uvs import with_bound_uvs
 from trimarf_assets.geometry.scene import Material, Model, Part
+from trimarf_assets.geometry.spelling import number, text
 from trimarf_assets.geometry.textures import Texture, flip_v
 from trimarf_assets.settings.geometry import Axis
 
+_CONSTANT = 9
+"""Assimp's number for a shader that takes no light."""
+_NO_DIFFUSE = 0.6
+"""The grey that Assimp gives a shader that has no diffuse colour."""
 _UP: dict[bytes, Axis] = {b"X": "x", b"Y": "y", b"Z": "z"}
 
 
 def load(bundle: Bundle) -> Model:
-    return _printing(bundle) if extension(bundle.path) == ".3mf" else _collada(bundle)
-
-
-def _collada(bundle: Bundle) -> Model:
     data = bundle.data
     if b"<COLLADA" in data[:4096] and b"</COLLADA>" not in data[-4096:]:
         raise cut_short("its XML stops half-way")
@@ -39,24 +38,12 @@ def _collada(bundle: Bundle) -> Model:
     declared = re.search(rb"<up_axis>\s*([XYZ])_UP", data)
     # The binding refuses any file with lines, and SketchUp writes the edges of its faces as such.
     data = re.sub(rb"(?s)<(lines|linestrips)[\s>].*?</\1>", b"", data)
-    return Model(parts(bundle, data), up=_UP[declared[1]] if declared else "y", animated=animated)
-
-
-def _printing(bundle: Bundle) -> Model:
-    if bundle.data.startswith(b"PK") and not zipfile.is_zipfile(io.BytesIO(bundle.data)):
-        raise cut_short("its table of contents is missing")
-    with zipfile.ZipFile(io.BytesIO(bundle.data)) as package:
-        check_size(sum(member.file_size for member in package.infolist()), bundle.limits)
-        models = [name for name in package.namelist() if name.lower().endswith(".model")]
-    if len(models) <= 1:
-        return Model(parts(bundle, bundle.data), up="z")
-    # Slicers keep each object in a file of its own. trimesh follows those links, though it reads no colours.
-    scene = trimesh.load_scene(io.BytesIO(bundle.data), file_type="3mf", process=False)
-    placed = (
-        (pose, scene.geometry[name]) for pose, name in (scene.graph[n] for n in scene.graph.nodes_geometry)
-    )
+    unit = re.search(rb"""<unit\s[^>]*?meter\s*=\s*["']\s*(\d*[.,]?\d+(?:[eE][-+]?\d+)?)""", data)
     return Model(
-        [Part(np.asarray(m.vertices), np.asarray(m.faces), poses=pose[None]) for pose, m in placed], up="z"
+        parts(bundle, data),
+        up=_UP[declared[1]] if declared else "y",
+        animated=animated,
+        metres_per_unit=number(text(unit[1])) if unit else None,
     )
 
 
@@ -71,6 +58,8 @@ def parts(bundle: Bundle, data: bytes) -> list[Part]:
     srgb = b"Blender" not in bundle.data[:2048]
     materials = [_material(bundle, entry, srgb) for entry in scene.materials]
     meshes = [replace(_part(mesh), material=materials[mesh.material_index]) for mesh in scene.meshes]
+    if extension(bundle.path) == ".dae" and any(len(mesh.uvs) > 1 for mesh in meshes):
+        meshes = with_bound_uvs(meshes, data)
     # The root's own pose only converts the units and the up axis.
     stack: list[tuple[Any, np.ndarray, tuple[str, ...]]] = [(scene.root_node, np.eye(4), ())]
     found = []
@@ -99,16 +88,23 @@ def _material(bundle: Bundle, entry: dict[str, Any], srgb: bool) -> Material | N
         names = entry.get("TEXTURES", {}).get(kind)
         return Texture(bundle.picture(names[0])) if names else None
 
-    color_map = texture(assimp_py.TextureType_DIFFUSE)
+    color_map, emission_map = texture(assimp_py.TextureType_DIFFUSE), texture(assimp_py.TextureType_EMISSIVE)
     if entry.get("NAME", "DefaultMaterial") == "DefaultMaterial" and not color_map:
         return None
+    color, glow = (entry.get(key, (0, 0, 0))[:3] for key in ("COLOR_DIFFUSE", "COLOR_EMISSIVE"))
+    # Scans have no shading of their own: all their colour is in the emission.
+    constant = entry.get("SHADING_MODEL") == _CONSTANT and any(glow)
+    if unlit := not color_map and (constant or bool(emission_map and np.allclose(color, _NO_DIFFUSE))):
+        color, color_map, glow, emission_map = glow, emission_map, (0, 0, 0), None
     # Exporters disagree on which way transparency runs, so none at all means the opposite.
     opacity = entry.get("OPACITY") or 1.0
     return Material(
-        color=(1, 1, 1) if color_map else factor(entry.get("COLOR_DIFFUSE", (1, 1, 1)), srgb),
+        color=(1, 1, 1) if color_map else factor(color, srgb),
         opacity=opacity,
-        emission=factor(entry.get("COLOR_EMISSIVE", (0, 0, 0)), srgb) if not color_map else (0, 0, 0),
+        emission=(1, 1, 1) if emission_map else (0, 0, 0) if color_map else factor(glow, srgb),
+        unlit=unlit,
         color_map=color_map,
+        emission_map=emission_map,
         normal_map=texture(assimp_py.TextureType_NORMALS),
         alpha="blend" if opacity < 1 or texture(assimp_py.TextureType_OPACITY) else "opaque",
         name=entry.get("NAME", ""),

@@ -19,7 +19,7 @@ from trimarf_assets.geometry.color import rgba
 from trimarf_assets.geometry.faults import check_triangles, out_of_memory
 from trimarf_assets.geometry.formats import extension
 from trimarf_assets.geometry.loaders.bundle import Bundle
-from trimarf_assets.geometry.loaders.polygons import as_points, from_polygons
+from trimarf_assets.geometry.loaders.polygons import UvNames, as_points, from_polygons
 from trimarf_assets.geometry.references import references, unpacked
 from trimarf_assets.geometry.scene import Material, Model, Part
 from trimarf_assets.geometry.textures import Picture, Texture, from_bottom_left
@@ -39,14 +39,17 @@ def load(bundle: Bundle) -> Model:
         else bundle.picture(image["path"])
         for key, image in scene["images"].items()
     }
-    materials = {name: _material(entry, pictures) for name, entry in scene["materials"].items()}
-    meshes = {key: _parts(mesh, materials) for key, mesh in scene["meshes"].items()}
+    uv_names = UvNames()
+    materials = {
+        name: _material(name, entry, pictures, uv_names) for name, entry in scene["materials"].items()
+    }
+    meshes = {key: _parts(mesh, materials, uv_names) for key, mesh in scene["meshes"].items()}
     parts = [
         replace(part, poses=np.array([pose]), names=(name,))
         for key, name, pose in scene["instances"]
         for part in meshes[key]
     ]
-    return Model(parts, up="z", animated=scene["animated"])
+    return Model(parts, up="z", animated=scene["animated"], metres_per_unit=scene["metres"])
 
 
 def _evaluate(program: Path, bundle: Bundle, folder: Path) -> dict[str, Any]:
@@ -89,7 +92,7 @@ def _written_by(bundle: Bundle) -> int:
     return int(header[1] or header[2]) if header else 0
 
 
-def _parts(mesh: dict[str, Any], materials: dict[str, Material | None]) -> list[Part]:
+def _parts(mesh: dict[str, Any], materials: dict[str, Material | None], uv_names: UvNames) -> list[Part]:
     def rows(name: str, width: int, dtype: str = "f4") -> np.ndarray:
         return np.frombuffer(mesh[name], dtype).reshape(-1, width)
 
@@ -98,28 +101,35 @@ def _parts(mesh: dict[str, Any], materials: dict[str, Material | None]) -> list[
         edges = rows("edges", 2, "i4")
         return [Part(positions, edges) if len(edges) else as_points(positions)]
     colors = rgba(rows("colors", 4)[:, :3], srgb=False) if mesh["colors"] else None
+    own = [materials.get(name) for name in mesh["materials"]]
+    uvs = {name: np.frombuffer(data, "f4").reshape(-1, 2) for name, data in mesh["uvs"].items()}
     return from_polygons(
         positions,
         rows("counts", 1, "i4")[:, 0],
         corners,
         normals=rows("normals", 3),
-        uv=rows("uv", 2) if mesh["uv"] else None,
+        uv=uv_names.sets(own, uvs.get),
         colors=colors[corners] if colors is not None and mesh["colors_by_vertex"] else colors,
-        materials=[materials.get(name) for name in mesh["materials"]],
+        materials=own,
         chosen=rows("chosen", 1, "i4")[:, 0],
     )
 
 
-def _material(entry: dict[str, Any] | None, pictures: dict[str, Picture]) -> Material | None:
+def _material(
+    title: str, entry: dict[str, Any] | None, pictures: dict[str, Picture], uv_names: UvNames
+) -> Material | None:
     def texture(use: dict[str, Any] | None) -> Texture | None:
         if not use:
             return None
         return Texture(
-            pictures[use["image"]], transform=from_bottom_left(use["matrix"]), nearest=use["nearest"]
+            pictures[use["image"]],
+            uv_names.number(use["uv"]),
+            transform=from_bottom_left(use["matrix"]),
+            nearest=use["nearest"],
         )
 
     if entry is None:
         return None
     maps: dict[str, Any] = {name: texture(use) for name, use in entry["maps"].items()}
     mask = maps.pop("mask", None)
-    return Material(**entry["values"], **maps).masked(mask)
+    return Material(**entry["values"], **maps, name=title).masked(mask)

@@ -14,9 +14,9 @@ from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import factor, rgba
 from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders.bundle import Bundle
-from trimarf_assets.geometry.loaders.polygons import from_polygons
-from trimarf_assets.geometry.references import text
+from trimarf_assets.geometry.loaders.polygons import UvNames, from_polygons
 from trimarf_assets.geometry.scene import Material, Model, Part
+from trimarf_assets.geometry.spelling import text
 from trimarf_assets.geometry.textures import Picture, Texture, from_bottom_left
 from trimarf_assets.settings.geometry import Axis
 
@@ -30,6 +30,7 @@ def load(bundle: Bundle) -> Model:
 
 def _model(scene: Any, bundle: Bundle) -> Model:
     pictures: dict[str, Picture] = {}
+    uv_names = UvNames()
 
     def texture(use: Any) -> Texture:
         name = text(use.raw_relative_filename or use.raw_filename) or use.name
@@ -37,20 +38,21 @@ def _model(scene: Any, bundle: Bundle) -> Model:
             picture = pictures.setdefault(name, Picture(name, lambda: content, bundle.limits))
         else:
             picture = bundle.picture(name, text(use.raw_absolute_filename))
-        return Texture(picture, transform=from_bottom_left(np.array(use.texture_to_uv).T[:2, [0, 1, 3]]))
+        transform = from_bottom_left(np.array(use.texture_to_uv).T[:2, [0, 1, 3]])
+        return Texture(picture, uv_names.number(use.uv_set), transform)
 
     srgb = "Blender" not in scene.metadata.creator
     materials = [material(entry, texture, srgb) for entry in elements(scene.materials)]
     axis = int(scene.settings.axes.up)
     return Model(
-        parts(scene, materials, bundle),
+        parts(scene, materials, uv_names, bundle),
         up=_AXES[axis] if axis < len(_AXES) else None,
         animated=any(len(curve.keyframes) > 1 for curve in elements(scene.anim_curves)),
+        metres_per_unit=scene.settings.unit_meters if b"UnitScaleFactor" in bundle.data else None,
     )
 
 
 def parse(data: bytes, file_format: Any, **options: Any) -> Any:
-
     try:
         return ufbx.load_memory(data, file_format=file_format, **options)
     except ufbx.TruncatedFileError as error:
@@ -87,7 +89,7 @@ def elements(items: Any) -> Iterator[Any]:
         yield item
 
 
-def parts(scene: Any, materials: list[Material | None], bundle: Bundle) -> list[Part]:
+def parts(scene: Any, materials: list[Material | None], uv_names: UvNames, bundle: Bundle) -> list[Part]:
     check_triangles(
         sum(mesh.num_triangles * len(mesh.instances) for mesh in elements(scene.meshes)), bundle.limits
     )
@@ -99,7 +101,7 @@ def parts(scene: Any, materials: list[Material | None], bundle: Bundle) -> list[
                 continue
             slots = tuple(entry.typed_id for entry in elements(node.materials))
             if slots not in by_materials:
-                by_materials[slots] = _mesh(mesh, [materials[slot] for slot in slots])
+                by_materials[slots] = _mesh(mesh, [materials[slot] for slot in slots], uv_names)
             pose = np.eye(4)
             if mesh.skinned_is_local:
                 pose[:3] = np.array(node.geometry_to_world).T
@@ -131,13 +133,17 @@ def _indices(values: Any) -> np.ndarray:
     return np.fromiter(values, np.int64, len(values))
 
 
-def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
+def _mesh(mesh: Any, materials: list[Material | None], uv_names: UvNames) -> list[Part]:
     def at_corners(attribute: Any, width: int) -> np.ndarray | None:
         if not attribute.exists or not len(attribute.values):
             return None
         # A corner without a value has an index past the end, and gets zeros.
         values = np.vstack([_rows(attribute.values, width), np.zeros(width)], dtype=np.float32)
         return values.take(_indices(attribute.indices), axis=0, mode="clip")
+
+    def uv(name: str) -> np.ndarray | None:
+        named = (entry.vertex_uv for entry in elements(mesh.uv_sets) if name and entry.name == name)
+        return at_corners(next(named, mesh.vertex_uv), 2)
 
     if mesh.num_triangles == mesh.num_faces and mesh.max_face_triangles == 1:
         counts = np.full(mesh.num_faces, 3)
@@ -151,7 +157,7 @@ def _mesh(mesh: Any, materials: list[Material | None]) -> list[Part]:
         counts,
         _indices(mesh.vertex_indices),
         normals=at_corners(mesh.skinned_normal, 3) if mesh.vertex_normal.exists else None,
-        uv=at_corners(mesh.vertex_uv, 2),
+        uv=uv_names.sets(materials, uv),
         colors=None
         if colors is None or textured
         else rgba(colors[:, :3] / (255 if colors.max() > 2 else 1), srgb=True),
@@ -175,13 +181,13 @@ def material(entry: Any, convert: Callable[[Any], Texture | None], srgb: bool) -
     pbr, classic = entry.pbr, entry.fbx
     color_map = texture(pbr.base_color, classic.diffuse_color)
     mask = texture(pbr.opacity, classic.transparency_color, classic.transparency_factor)
-    if not (pbr.base_color.has_value or color_map):
+    emission_map = texture(pbr.emission_color)
+    glow = np.array(factor(pbr.emission_color.value_vec4, srgb)) * min(value(pbr.emission_factor, 1), 1)
+    if not (pbr.base_color.has_value or color_map or emission_map or glow.any()):
         return None
     clear = value(classic.transparency_factor, 0) * value(classic.transparency_color, 1)
     # Exporters disagree on which way transparency runs, so none at all means the opposite.
     opacity = value(pbr.opacity, 1 - clear) or 1.0
-    emission_map = texture(pbr.emission_color)
-    glow = np.array(factor(pbr.emission_color.value_vec4, srgb)) * min(value(pbr.emission_factor, 1), 1)
     return Material(
         color=(1, 1, 1) if color_map else factor(pbr.base_color.value_vec4, srgb),
         opacity=opacity,

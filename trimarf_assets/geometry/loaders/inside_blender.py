@@ -60,6 +60,7 @@ def main(source: Path, path: str, limit: int) -> dict[str, Any]:
             meshes[key] = mesh_of(thing)
         instances.append((key, thing.name, [list(row) for row in instance.matrix_world]))
     materials = {material.name_full: material_of(material) for material in bpy.data.materials}
+    units = bpy.context.scene.unit_settings
     return {
         "meshes": meshes,
         "instances": instances,
@@ -67,6 +68,9 @@ def main(source: Path, path: str, limit: int) -> dict[str, Any]:
         "images": images,
         "triangles": triangles,
         "animated": animated,
+        "metres": units.scale_length
+        if units.system != "NONE" and not path.lower().endswith(".abc")
+        else None,
     }
 
 
@@ -107,7 +111,9 @@ def mesh_of(thing: Any) -> dict[str, Any]:
     if hasattr(mesh, "calc_normals_split"):
         mesh.calc_normals_split()
     materials = [slot.material and slot.material.original for slot in thing.material_slots]
-    uv = next((layer for layer in mesh.uv_layers if layer.active_render), None)
+    named = {uv_name(node) for m in materials if m and m.node_tree for node in m.node_tree.nodes}
+    uvs = {layer.name: layer for layer in mesh.uv_layers if layer.name in named}
+    uvs.update(("", layer) for layer in mesh.uv_layers if layer.active_render)
     paint = next(
         (a for a in mesh.attributes if a.data_type.endswith("COLOR") and a.domain in ("POINT", "CORNER")),
         None,
@@ -124,7 +130,7 @@ def mesh_of(thing: Any) -> dict[str, Any]:
         "chosen": column(mesh.polygons, "material_index", "i"),
         "corners": column(mesh.loops, "vertex_index", "i"),
         "normals": column(mesh.loops, "normal", "f", 3),
-        "uv": uv and column(uv.data, "uv", "f", 2),
+        "uvs": {name: column(layer.data, "uv", "f", 2) for name, layer in uvs.items()},
         "colors": paint and column(paint.data, "color", "f", 4),
         "colors_by_vertex": paint is not None and paint.domain == "POINT",
         "materials": [material and material.name_full for material in materials],
@@ -147,6 +153,10 @@ def upstream(sockets: Any) -> list[Any]:
     return nodes
 
 
+def uv_name(node: Any) -> str:
+    return node.uv_map if node.type == "UVMAP" else node.attribute_name if node.type == "ATTRIBUTE" else ""
+
+
 def picture_in(socket: Any) -> Any:
     node = next((n for n in upstream([socket]) if n.type == "TEX_IMAGE" and n.image), None)
     if node is None:
@@ -156,7 +166,13 @@ def picture_in(socket: Any) -> Any:
         (mapping.inputs[k].default_value for k in ("Scale", "Location")) if mapping else ((1, 1), (0, 0))
     )
     matrix = [[scale[0], 0, move[0]], [0, scale[1], move[1]]]
-    return {"image": node.image.name_full, "matrix": matrix, "nearest": node.interpolation == "Closest"}
+    uv = next(filter(None, map(uv_name, upstream(node.inputs))), "")
+    return {
+        "image": node.image.name_full,
+        "uv": uv,
+        "matrix": matrix,
+        "nearest": node.interpolation == "Closest",
+    }
 
 
 def material_of(material: Any) -> Any:
@@ -169,6 +185,8 @@ def material_of(material: Any) -> Any:
         (n for n in nodes if n.type == "GROUP" and any(s.type == "RGBA" for s in n.inputs)), None
     )
     if shader is None:
+        if output and (picture := picture_in(output.inputs["Surface"])):  # Wired straight in, it shines.
+            return {"values": {"unlit": True}, "maps": {"color_map": picture}}
         return {"values": {"color": tuple(material.diffuse_color[:3])}, "maps": {}}
     socket = next(s for s in shader.inputs if s.type == "RGBA")
     if any(node.type == "GROUP_INPUT" for node in upstream([socket])):
@@ -201,6 +219,13 @@ def material_of(material: Any) -> Any:
         "transmission": number(float(shader.type == "BSDF_GLASS"), "Transmission", "Transmission Weight"),
         "unlit": shader.type == "EMISSION",
     }
+    glow = shader.inputs.get("Emission Color") or shader.inputs.get("Emission")
+    if glow and (strength := min(number(1, "Emission Strength"), 1)) > 0:
+        maps["emission_map"] = picture_in(glow)
+        if maps["emission_map"] or not glow.is_linked:
+            values["emission"] = tuple(
+                strength * (1 if glow.is_linked else c) for c in glow.default_value[:3]
+            )
     return {"values": values, "maps": maps}
 
 

@@ -11,12 +11,12 @@ from trimarf_assets.geometry.color import rgba
 from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.polygons import as_points
-from trimarf_assets.geometry.references import text
 from trimarf_assets.geometry.scene import Model, Part
+from trimarf_assets.geometry.spelling import text, with_points
 
 
 def load(bundle: Bundle) -> Model:
-    source = re.sub(r"#.*", "", text(bundle.data))
+    source = re.sub(r"#.*", "", text(with_points(bundle.data)))
     # ModelNet has no line break after "OFF".
     if not (header := re.match(r"\s*(\w*?)OFF\s*(\d+)\s+(\d+).*", source)):
         raise BadObject("corrupt", "The file does not start with an OFF header.")

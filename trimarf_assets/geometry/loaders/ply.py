@@ -1,4 +1,7 @@
-"""PLY meshes, scans and Gaussian splats, parsed by trimesh."""
+"""PLY meshes, scans and Gaussian splats, parsed by trimesh.
+
+Only this module uses private names of trimesh, which pyproject.toml therefore holds to one minor version.
+"""
 
 import io
 import re
@@ -14,8 +17,9 @@ from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders import assimp
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.polygons import as_points, from_polygons
-from trimarf_assets.geometry.references import references, text
+from trimarf_assets.geometry.references import ply_textures
 from trimarf_assets.geometry.scene import Material, Model, Part
+from trimarf_assets.geometry.spelling import text, with_points
 from trimarf_assets.geometry.textures import Texture
 from trimarf_assets.settings.geometry import Axis
 
@@ -36,7 +40,7 @@ def load(bundle: Bundle) -> Model:
         raise cut_short(f"it has {max(lines, 0):,} of {sum(sizes.values()):,} lines")
     likely_up: Axis = "z" if "blender" in header.lower() else "y"
     # load_ply would go on to build a mesh of its own, which is slow and fails on some textured files.
-    file = io.BytesIO(bundle.data)
+    file = io.BytesIO(with_points(bundle.data) if "format ascii" in header else bundle.data)
     elements, is_ascii, _ = _parse_header(file)
     try:
         (_ply_ascii if is_ascii else _ply_binary)(elements, file)
@@ -105,7 +109,7 @@ def _faces(
         return None if values is None else values.take(corners, axis=0, mode="clip")
 
     materials = [
-        Material(color_map=Texture(bundle.picture(r.name))) for r in references(bundle.store, bundle.path)
+        Material(color_map=Texture(bundle.picture(name))) for name in ply_textures(bundle.store, bundle.path)
     ]
     uv = None
     if materials and "texcoord" in face["properties"]:

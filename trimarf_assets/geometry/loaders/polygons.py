@@ -1,6 +1,6 @@
 """From polygons with values at their corners, as most formats store them, to parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import mapbox_earcut
@@ -11,13 +11,34 @@ from trimarf_assets.geometry.scene import Material, Part
 from trimarf_assets.geometry.textures import flip_v
 
 
+class UvNames:
+    """Numbers for the UV sets that a file's textures ask for by name. 0 is each mesh's usual set."""
+
+    def __init__(self) -> None:
+        self._names = [""]
+
+    def number(self, name: str | None) -> int:
+        if name and name not in self._names:
+            self._names.append(name)
+        return self._names.index(name or "")
+
+    def sets(
+        self, materials: Sequence[Material | None], named: Callable[[str], np.ndarray | None]
+    ) -> dict[int, np.ndarray]:
+        """Those that a mesh's materials use. The set named "" stands in for any that the mesh lacks."""
+        wanted = {texture.uv_set for material in materials if material for texture in material.maps.values()}
+        found = {number: named(self._names[number]) for number in sorted(wanted) or [0]}
+        usual = named("") if any(uv is None for uv in found.values()) else None
+        return {n: kept for n, uv in found.items() if (kept := usual if uv is None else uv) is not None}
+
+
 def from_polygons(
     positions: np.ndarray,
     counts: np.ndarray,
     corners: np.ndarray,
     *,
     normals: np.ndarray | None = None,
-    uv: np.ndarray | None = None,
+    uv: np.ndarray | dict[int, np.ndarray] | None = None,
     colors: np.ndarray | None = None,
     materials: Sequence[Material | None] = (),
     chosen: np.ndarray | None = None,
@@ -25,19 +46,22 @@ def from_polygons(
     """One part for each material and kind of element.
 
     positions: (n, 3). counts: (f,) corners of each polygon, 2 for a line and 1 for a point.
-    corners: (c,) the vertex of each. normals: (c, 3). uv: (c, 2), from the bottom left. colors: (c, 4).
+    corners: (c,) the vertex of each. normals: (c, 3). colors: (c, 4).
+    uv: (c, 2), from the bottom left, or several such sets by number.
     chosen: (f,) each polygon's place in `materials`.
     """
     if counts.sum() != len(corners) or (
         len(corners) and not 0 <= corners.min() <= corners.max() < len(positions)
     ):
         raise BadObject("corrupt", "The model's faces name vertices that it does not have.")
-    vertex_of, sources = _weld(corners, len(positions), [v for v in (normals, uv, colors) if v is not None])
+    uvs = uv if isinstance(uv, dict) else {} if uv is None else {0: uv}
+    values = [value for value in (normals, *uvs.values(), colors) if value is not None]
+    vertex_of, sources = _weld(corners, len(positions), values)
     whole = Part(
         positions[corners[sources]],
         np.empty((0, 3), int),
         normals=None if normals is None else normals[sources],
-        uvs={} if uv is None else {0: flip_v(uv[sources])},
+        uvs={number: flip_v(value[sources]) for number, value in uvs.items()},
         colors=None if colors is None else colors[sources],
     )
     starts = np.cumsum(counts) - counts

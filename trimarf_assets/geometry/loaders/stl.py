@@ -8,6 +8,7 @@ from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
 from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.scene import Model, Part
+from trimarf_assets.geometry.spelling import with_points
 
 _HEADER, _FACET = 84, 50
 
@@ -22,7 +23,7 @@ def load(bundle: Bundle) -> Model:
             if not data.rstrip().lower().endswith(b"endfacet"):
                 raise cut_short("it stops inside a facet")
             data += b"\nendsolid"
-        loaded = load_stl_ascii(io.BytesIO(data))
+        loaded = load_stl_ascii(io.BytesIO(with_points(data)))
     else:
         count = declared or (0 if spare else present)  # Streaming writers leave the count at 0.
         if count > present:

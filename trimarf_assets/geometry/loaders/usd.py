@@ -37,7 +37,12 @@ def load(bundle: Bundle) -> Model:
             raise BadObject(
                 "missing_file", f"The model needs {layers.missing[0]}, which is not inside the source."
             )
-        return Model(parts, up="z" if UsdGeom.GetStageUpAxis(stage) == "Z" else "y", animated=animated)
+        return Model(
+            parts,
+            up="z" if layers.stated("upAxis") == "Z" else "y",
+            animated=animated,
+            metres_per_unit=layers.stated("metersPerUnit"),
+        )
 
 
 def _pose_skins(stage: Any, time: Any) -> None:
@@ -128,13 +133,12 @@ class _Reader:
                     return _at_corners(np.array(values), found.GetInterpolation(), counts, corners)
             return None
 
-        mapped = [name for look, name in looks if look and look.maps and name]
         others = [
             p.GetPrimvarName()
             for p in primvars.GetPrimvarsWithValues()
             if p.GetTypeName() in ("texCoord2f[]", "float2[]")
         ]
-        painted = [name for look, name in looks if look and not look.maps and name]
+        painted = [name for _, name in looks if name]
         colors = primvar(*painted, "displayColor") if painted or not any(look for look, _ in looks) else None
         normals = primvar("normals")
         if normals is None and prim.IsA(UsdGeom.Mesh):
@@ -145,7 +149,9 @@ class _Reader:
             counts,
             corners,
             normals=normals,
-            uv=primvar(*mapped, "st", *others),
+            uv=self._materials.uv_names.sets(
+                [look for look, _ in looks], lambda name: primvar(*filter(None, [name, "st", *others]))
+            ),
             colors=None if colors is None else rgba(colors, srgb=False),
             materials=[look for look, _ in looks],
             chosen=chosen,

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from pxr import Sdf, UsdUtils
 
+from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.faults import check_size
 from trimarf_assets.geometry.formats import LOADERS, extension
 from trimarf_assets.geometry.side_files import find
+from trimarf_assets.geometry.spelling import narrowed
 from trimarf_assets.geometry.storage import Store
 
 
@@ -40,12 +43,17 @@ class Layers:
             _rewrite(layer, lambda reference: self._redirect(path, reference))
         return self._copies[path]
 
+    def stated(self, key: str) -> Any:
+        """The top layer's value, or else that of the first one it brings in, whose geometry it shows."""
+        roots = (layer.pseudoRoot for layer in self._copies.values())
+        return next((root.GetInfo(key) for root in roots if root.HasInfo(key)), None)
+
     def _redirect(self, owner: str, reference: str) -> str:
         if not reference:
             return ""
         if LOADERS.get(extension(reference)) != "usd":
             token = f"asset{len(self.assets)}"
-            self.assets[token] = (owner, reference.replace("<UDIM>", "1001"))
+            self.assets[token] = (owner, reference)
             return token
         if path := find(self._store, owner, reference):
             return self.copy(path).identifier
@@ -54,8 +62,10 @@ class Layers:
 
 
 def _opened(data: bytes, path: Path) -> Sdf.Layer:
-    path.write_bytes(data.removeprefix(b"\xef\xbb\xbf"))
-    return Sdf.Layer.OpenAsAnonymous(str(path))
+    path.write_bytes(narrowed(data))
+    if not (layer := Sdf.Layer.OpenAsAnonymous(str(path))):
+        raise BadObject("corrupt", "The file, or a layer that it names, is not valid USD.")
+    return layer
 
 
 def _rewrite(layer: Sdf.Layer, change: Callable[[str], str]) -> None:

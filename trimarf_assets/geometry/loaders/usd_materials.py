@@ -9,6 +9,7 @@ from pxr import Sdf, UsdShade
 
 from trimarf_assets.geometry.color import factor
 from trimarf_assets.geometry.loaders.bundle import Bundle
+from trimarf_assets.geometry.loaders.polygons import UvNames
 from trimarf_assets.geometry.scene import Material
 from trimarf_assets.geometry.textures import Texture, Wrap, from_bottom_left
 
@@ -20,10 +21,11 @@ class Materials:
     def __init__(self, bundle: Bundle, assets: dict[str, tuple[str, str]]) -> None:
         self._bundle = bundle
         self._assets = assets
+        self.uv_names = UvNames()
         self._known: dict[Sdf.Path, tuple[Material | None, str | None]] = {}
 
     def of(self, prim: Any) -> tuple[Material | None, str | None]:
-        """The prim's material, and the name of the primvar that its colour or colour map reads."""
+        """The prim's material, and the name of the primvar that holds its colours, if one does."""
         binding = UsdShade.MaterialBindingAPI(prim)
         bound = binding.ComputeBoundMaterial("preview")[0] or binding.ComputeBoundMaterial("full")[0]
         if not bound:
@@ -40,25 +42,24 @@ class Materials:
             return value if isinstance(value, int | float) else default
 
         source = next((found for name in _COLORS if (found := _input(shader, name)) is not None), None)
-        color_map, mask = self._texture(source), self._texture(_input(shader, "opacity"))
-        primvar, node = None, source
-        for _ in range(4):  # Texture, then perhaps a transform, then the reader.
-            if isinstance(node, UsdShade.Shader):
-                primvar = primvar or _input(node, "varname")
-                node = _input(node, "st") or _input(node, "in")
+        glow = _input(
+            shader, "emission_color" if "unlit" in (shader.GetShaderId() or "") else "emissiveColor"
+        )
+        color_map, emission_map, mask = map(self._texture, (source, glow, _input(shader, "opacity")))
+        plain_glow = (
+            (0, 0, 0) if glow is None or isinstance(glow, UsdShade.Shader) else factor(glow, srgb=False)
+        )
+        primvar = None if color_map else _primvar(source)
         if isinstance(source, UsdShade.Shader):
             color = (_input(source, "scale") or (1, 1, 1)) if color_map else (1, 1, 1)
             if not (color_map or primvar):
                 return None, None  # A procedural colour, which we can't compute.
+        elif source is None and (emission_map or any(plain_glow)):
+            color = (0, 0, 0)
         else:
             color = (1, 1, 1) if color_map else source
         if color is None:
             return None, None
-        glow = _input(shader, "emissiveColor")
-        emission_map = self._texture(glow)
-        plain_glow = (
-            (0, 0, 0) if glow is None or isinstance(glow, UsdShade.Shader) else factor(glow, srgb=False)
-        )
         opacity, cutoff = number("opacity", 1), number("opacityThreshold", 0)
         material = Material(
             color=factor(color, srgb=False),
@@ -72,6 +73,7 @@ class Materials:
             emission_map=emission_map,
             alpha="mask" if cutoff else "blend" if opacity < 1 else "opaque",
             cutoff=cutoff,
+            name=shader.GetPrim().GetParent().GetName(),
         )
         return material.masked(mask), primvar
 
@@ -84,7 +86,7 @@ class Materials:
         if asset is source:
             return texture
         wrap_s, wrap_t = (_WRAPS.get(_input(source, name), "repeat") for name in ("wrapS", "wrapT"))
-        texture = replace(texture, wrap=(wrap_s, wrap_t))
+        texture = replace(texture, wrap=(wrap_s, wrap_t), uv_set=self.uv_names.number(_primvar(source)))
         moved = _input(source, "st")
         if not isinstance(moved, UsdShade.Shader) or moved.GetShaderId() != "UsdTransform2d":
             return texture
@@ -94,6 +96,17 @@ class Materials:
             [turn * (_input(moved, "scale") or (1, 1)), _input(moved, "translation") or (0, 0)]
         )
         return replace(texture, transform=from_bottom_left(matrix))
+
+
+def _primvar(node: Any) -> str | None:
+    """The name of the primvar that a shader reads, itself or through a texture and a transform."""
+    for _ in range(4):
+        if not isinstance(node, UsdShade.Shader):
+            break
+        if isinstance(name := _input(node, "varname") or _input(node, "geomprop"), str):
+            return name
+        node = _input(node, "st") or _input(node, "texcoord") or _input(node, "in")
+    return None
 
 
 def _input(shader: Any, name: str) -> Any:
