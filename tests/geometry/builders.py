@@ -12,7 +12,7 @@ import trimesh
 from PIL import Image
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.color import to_srgb
+from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.settings.geometry import Limits
@@ -149,6 +149,24 @@ def quarters(scene):
 
 def plain_colors(scene):
     return {tuple((to_srgb(part.material.color) * 255).round().tolist()) for part in scene.parts}
+
+
+def surface_colors(scene):
+    """The sRGB colours in the middles of the faces, or of the points, whatever gives them."""
+    found = set()
+    for part in scene.parts:
+        color = np.tile(part.material.color, (len(part.indices), 1))
+        if texture := part.material.color_map:
+            texels = texture.sample(part.uvs[texture.uv_set][part.indices].mean(1), 256)
+            color = color * to_linear(texels[:, :3] / 255)
+        if part.colors is not None:
+            color = color * part.colors[part.indices].mean(1)[:, :3]
+        found |= set(map(tuple, (to_srgb(color) * 255).round().astype(int).tolist()))
+    return found
+
+
+def swatch(color):
+    return picture(colors=[color] * 4)
 
 
 def pixels(row):

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from tests.geometry.builders import (
+    BLUE,
     QUARTERS,
     RED,
     faces,
@@ -12,6 +13,7 @@ from tests.geometry.builders import (
     plain_colors,
     quarters,
     refused,
+    swatch,
     write,
 )
 from trimarf_assets.geometry import blender
@@ -53,6 +55,19 @@ bpy.ops.mesh.primitive_plane_add(rotation=(math.pi / 2, 0, 0))
 bpy.context.object.data.materials.append(material)
 save("inner/square.blend")
 
+for corner in bpy.context.object.data.uv_layers.new(name="paint").data:
+    corner.uv = corner.uv * 0.4
+chooser = material.node_tree.nodes.new("ShaderNodeUVMap")
+chooser.uv_map = "paint"
+material.node_tree.links.new(chooser.outputs[0], node.inputs[0])
+save("inner/second.blend")
+
+for corner in bpy.context.object.data.uv_layers["paint"].data:
+    corner.uv.x += 1
+node.image.source = "TILED"
+node.image.filepath = str(folder / "inner/tile.<UDIM>.png")
+save("inner/tiled.blend")
+
 start()
 with bpy.data.libraries.load(str(folder / "cubes.blend"), link=True) as (_, wanted):
     wanted.objects = ["Cube"]
@@ -69,6 +84,8 @@ def folder(tmp_path_factory):
         pytest.skip("needs Blender")
     folder = tmp_path_factory.mktemp("blender")
     write(folder / "inner/skin.png", picture())
+    write(folder / "inner/tile.1001.png", picture())
+    write(folder / "inner/tile.1002.png", swatch(RED))
     command = [*blender.command(program, write(folder / "build.py", BUILD)), folder]
     subprocess.run(command, env=blender.environment(), check=True)
     return folder
@@ -83,6 +100,7 @@ def test_without_blender_the_row_says_how_to_get_it(tmp_path, monkeypatch):
 def test_modifiers_apply_and_scripts_do_not_run(folder):
     scene = load(folder / "cubes.blend")
     assert (faces(scene), scene.extents.tolist(), plain_colors(scene)) == (36, [6, 2, 2], {RED})
+    assert scene.metres_per_unit == 1
     assert not (folder / "ran").exists()
 
 
@@ -90,6 +108,11 @@ def test_textures_are_read_and_hashed(folder):
     path = folder / "inner/square.blend"
     assert quarters(load(path)) == QUARTERS
     assert inspect(model_file(path)).files == ("square.blend", "skin.png")
+
+
+def test_a_named_uv_map_and_udim_tiles(folder):
+    assert quarters(load(folder / "inner/second.blend")) == [BLUE] * 4
+    assert quarters(load(folder / "inner/tiled.blend")) == [RED] * 4
 
 
 def test_libraries_link_only_inside_the_source(folder):

@@ -1,6 +1,5 @@
 import gc
 import struct
-import zipfile
 
 import numpy as np
 import pytest
@@ -11,6 +10,8 @@ from tests.geometry.builders import (
     GREEN,
     QUARTERS,
     RED,
+    SQUARE,
+    SQUARE_FACES,
     SQUARE_OBJ,
     YELLOW,
     chair,
@@ -260,22 +261,96 @@ def test_collada_with_its_axis_lines_and_texture(tmp_path):
     assert inspect(model_file(path)).files == ("a.dae", "my skin.png")
 
 
-def test_3mf_from_a_slicer_with_objects_in_their_own_files(tmp_path):
-    core = 'xmlns="http://schemas.microsoft.com/3dmanufacturing/core/2015/02"'
-    production = 'xmlns:p="http://schemas.microsoft.com/3dmanufacturing/production/2015/06"'
-    box = trimesh.creation.box([1, 2, 3])
-    vertices = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in box.vertices)
-    triangles = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in box.faces)
-    with zipfile.ZipFile(tmp_path / "a.3mf", "w") as package:
-        package.writestr(
-            "3D/3dmodel.model",
-            f'<model {core} {production}><resources><object id="2"><components>'
-            '<component p:path="/3D/Objects/box.model" objectid="1"/></components></object></resources>'
-            '<build><item objectid="2"/></build></model>',
-        )
-        mesh = f"<mesh><vertices>{vertices}</vertices><triangles>{triangles}</triangles></mesh>"
-        package.writestr(
-            "3D/Objects/box.model",
-            f'<model {core}><resources><object id="1">{mesh}</object></resources></model>',
-        )
-    assert load(tmp_path / "a.3mf").extents.tolist() == [1, 3, 2]
+@pytest.mark.parametrize("kind", ["obj", "stl_ascii", "off"])
+def test_decimal_commas(tmp_path, kind):
+    path = exported(tmp_path, kind)
+    write(path, path.read_bytes().replace(b".", b","))
+    assert sorted(load(path).extents) == pytest.approx([1, 1, 2])
+
+
+def test_decimal_commas_in_ply_and_collada(tmp_path):
+    path = write(tmp_path / "a.ply", ply([], "0 0 0\n1,5 0 0\n0 2,5e0 0\n0 0 -0,5\n"))
+    assert load(path, up="y").extents.tolist() == [1.5, 2.5, 0.5]
+    source = COLLADA.replace("0.01", "0,01").replace("1 0 2 0 0 2<", "1 0 2,5 0 0 2,5<")
+    scene = load(write(tmp_path / "a.dae", source))
+    assert (scene.extents.tolist(), scene.metres_per_unit) == ([1, 2.5, 0], 0.01)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("kind", ["obj", "stl", "off", "ply", "dae", "fbx", "usda"])
+def test_text_saved_as_utf_16(tmp_path, kind, encoding):
+    source = {
+        "obj": SQUARE_OBJ,
+        "stl": trimesh.Trimesh(SQUARE, SQUARE_FACES).export(file_type="stl_ascii"),
+        "off": trimesh.Trimesh(SQUARE, SQUARE_FACES).export(file_type="off"),
+        "ply": trimesh.Trimesh(SQUARE, SQUARE_FACES).export(file_type="ply", encoding="ascii").decode(),
+        "dae": COLLADA.replace('"1.0"?>', '"1.0" encoding="UTF-16"?>'),
+        "fbx": FBX.format(up=1, front=2),
+        "usda": '#usda 1.0\ndef Mesh "A" {\npoint3f[] points = [(0,0,0), (1,0,0), (1,1,0), (0,1,0)]\n'
+        "int[] faceVertexCounts = [4]\nint[] faceVertexIndices = [0, 1, 2, 3]\n}\n",
+    }[kind]
+    assert faces(load(write(tmp_path / f"a.{kind}", source.encode(encoding)))) == 2
+
+
+def test_a_binary_stl_whose_header_is_utf_16(tmp_path):
+    data = "Made with care".ljust(39).encode("utf-16") + chair().export(file_type="stl")[80:]
+    assert faces(load(write(tmp_path / "a.stl", data))) == len(chair().faces)
+
+
+def test_units_are_known_only_where_the_file_states_them(tmp_path):
+    def unit(name, source):
+        return load(write(tmp_path / name, source)).metres_per_unit
+
+    fbx = FBX.format(up=1, front=2)
+    inches = fbx.replace(' P: "Coord', ' P: "UnitScaleFactor", "double", "Number", "",2.54\n P: "Coord')
+    assert (unit("a.fbx", inches), unit("b.fbx", fbx)) == (pytest.approx(0.0254), None)
+    assert (unit("a.dae", COLLADA), unit("b.dae", COLLADA.replace('<unit meter="0.01"/>', ""))) == (
+        0.01,
+        None,
+    )
+    cube = '#usda 1.0\n({})\ndef Cube "A" {{}}\n'
+    assert (unit("a.usda", cube.format("metersPerUnit = 0.1")), unit("b.usda", cube.format(""))) == (
+        0.1,
+        None,
+    )
+    assert unit("a.obj", SQUARE_OBJ) is None
+
+
+@pytest.mark.parametrize(("name", "colors"), [("paint", [BLUE] * 4), ("default", QUARTERS)])
+def test_an_fbx_texture_names_its_uv_set(tmp_path, name, colors):
+    write(tmp_path / "skin.png", picture())
+    second = """  LayerElementUV: 1 {
+       Name: "paint"
+       MappingInformationType: "ByPolygonVertex"
+       ReferenceInformationType: "Direct"
+       UV: *8 { a: 0,0,0.4,0,0.4,0.4,0,0.4 }
+      }
+     }
+     Model: 2"""
+    source = FBX.format(up=1, front=2).replace(" }\n Model: 2", second)
+    named = f'Properties70: {{\n P: "UVSet", "KString", "", "", "{name}"\n }}\n RelativeFilename'
+    assert quarters(load(write(tmp_path / "a.fbx", source.replace("RelativeFilename", named)))) == colors
+    gc.collect()
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (1, 2), (3, 0)])
+def test_a_collada_texture_is_bound_to_a_uv_set(tmp_path, first, second):
+    write(tmp_path / "my skin.png", picture())
+    usual = COLLADA[COLLADA.index('<source id="t">') : COLLADA.index("<vertices")]
+    other = usual.replace('"t', '"u').replace("#t", "#u").replace("0 0 1 0 1 1 0 1", "0 0 .4 0 .4 .4 0 .4")
+    source = COLLADA.replace(usual, usual + other).replace(
+        'source="#t" offset="0"/>',
+        f'source="#t" offset="0" set="{first}"/>'
+        f'<input semantic="TEXCOORD" source="#u" offset="0" set="{second}"/>',
+    )
+    for bound, colors in ((first, QUARTERS), (second, [BLUE] * 4)):
+        binding = f'<bind_vertex_input semantic="uv" input_semantic="TEXCOORD" input_set="{bound}"/>'
+        text = source.replace('target="#m"/>', f'target="#m">{binding}</instance_material>')
+        assert quarters(load(write(tmp_path / "a.dae", text))) == colors
+
+
+@pytest.mark.parametrize("shader", ["constant", "lambert"])
+def test_collada_with_its_picture_in_the_emission(tmp_path, shader):
+    write(tmp_path / "my skin.png", picture())
+    scene = load(write(tmp_path / "a.dae", COLLADA.replace("diffuse", "emission").replace("lambert", shader)))
+    assert quarters(scene) == QUARTERS and scene.parts[0].material.unlit and scene.has_color

@@ -4,6 +4,7 @@ import pytest
 from pxr import Sdf
 
 from tests.geometry.builders import (
+    BLUE,
     QUARTERS,
     RED,
     faces,
@@ -13,6 +14,7 @@ from tests.geometry.builders import (
     plain_colors,
     quarters,
     refused,
+    swatch,
     write,
 )
 from trimarf_assets.geometry.files import inspect
@@ -100,6 +102,32 @@ def test_instancers_solids_and_hidden_prims(tmp_path):
 def test_solids_lie_along_their_axis(tmp_path, solid):
     source = f'#usda 1.0\ndef {solid} "A" {{\n uniform token axis = "X"\n double height = 5\n}}\n'
     assert load(write(tmp_path / "a.usda", source)).extents == pytest.approx([5, 2, 2])
+
+
+@pytest.mark.parametrize("wrap", ["repeat", "clamp"])
+def test_udim_tiles(tmp_path, wrap):
+    write(tmp_path / "skin.1001.png", swatch(RED))
+    write(tmp_path / "skin.1012.png", picture())
+    source = SQUARE.replace("(0, 0), (1, 0), (1, 1), (0, 1)", "(1, 1), (2, 1), (2, 2), (1, 2)").replace(
+        "skin.png@", f'skin.<UDIM>.png@\ntoken inputs:wrapS = "{wrap}"\ntoken inputs:wrapT = "{wrap}"'
+    )
+    path = write(tmp_path / "a.usda", source)
+    assert quarters(load(path)) == QUARTERS
+    assert inspect(model_file(path)).files == ("a.usda", "skin.1001.png", "skin.1012.png")
+
+
+def test_a_texture_reads_the_primvar_that_it_names(tmp_path):
+    write(tmp_path / "skin.png", picture())
+    source = SQUARE.replace(
+        "    rel material",
+        'texCoord2f[] primvars:paint = [(0, 0), (0.4, 0), (0.4, 0.4), (0, 0.4)] (interpolation = "vertex")\n'
+        "rel material",
+    ).replace(
+        "            float3 outputs:rgb",
+        "float2 inputs:st.connect = </Square/Look/Reader.outputs:result>\nfloat3 outputs:rgb\n}\n"
+        'def Shader "Reader" {\nstring inputs:varname = "paint"\nfloat2 outputs:result',
+    )
+    assert quarters(load(write(tmp_path / "a.usda", source))) == [BLUE] * 4
 
 
 def test_a_plain_colour(tmp_path):

@@ -54,6 +54,25 @@ def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, mo
     assert "1 object" in trimarf("status", "--lake", lake).succeeds().out
 
 
+def test_the_parts_of_an_asset_under_a_prefix_are_no_objects(s3, tmp_path):
+    shape = '<geometry><mesh filename="package://bot/meshes/arm.stl"/></geometry>'
+    files = {
+        "bot/urdf/bot.urdf": f'<robot><link name="a"><visual>{shape}</visual></link></robot>',
+        "bot/meshes/arm.stl": "solid",
+        "chair.usda": "#usda 1.0\n(subLayers = [@geo.usda@])\n",
+        "geo.usda": '#usda 1.0\ndef Cube "A" {}\n',
+        "empty.usda": "",
+    }
+    for key, content in files.items():
+        s3.put_object(Bucket="test", Key=f"assets/{key}", Body=content.encode())
+    catalog(tmp_path / "lake", "s3://test/assets")
+    assert sql(tmp_path / "lake", "SELECT source_id FROM objects ORDER BY 1") == [
+        ("bot",),
+        ("chair",),
+        ("empty",),
+    ]
+
+
 def test_a_prefix_is_watched_by_its_listing_alone(s3, models, tmp_path):
     for key in ("a.obj", "a.mtl", "b.glb", "c.glb"):
         s3.put_object(Bucket="test", Key=f"watched/{key}", Body=key.encode())

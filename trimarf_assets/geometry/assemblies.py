@@ -45,7 +45,7 @@ def parts_of_others(folders: Folders, paths: Collection[str], read: Read) -> set
     meshes = {
         mesh
         for robot in robots
-        for name in set(files_named(readable(robot, 0, _MOST), ".//{*}mesh"))
+        for name in set(files_named(readable(robot, 0, _MOST), drawn_only=False))
         if (mesh := find(folders, robot, name)) and extension(mesh) != ".urdf"
     }
     return meshes | (_inner_layers(folders, layers, readable) if len(layers) > 1 else set())

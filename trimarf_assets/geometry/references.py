@@ -138,9 +138,7 @@ def _usd(store: Store, path: str) -> Iterator[str]:
 
 
 def _urdf(store: Store, path: str) -> Iterator[str]:
-    data = store.read(path)
-    meshes = files_named(data, ".//{*}visual//{*}mesh") or files_named(data, ".//{*}collision//{*}mesh")
-    yield from (*meshes, *files_named(data, ".//{*}material/{*}texture"))
+    yield from files_named(store.read(path), drawn_only=True)
 
 
 def _scan_binary(store: Store, path: str) -> tuple[list[str], bool]:

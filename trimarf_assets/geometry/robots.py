@@ -25,9 +25,17 @@ def robot_in(data: bytes) -> Any:
     return robot
 
 
-def files_named(data: bytes, pattern: str) -> list[str]:
-    """The `filename` of each element at this path. None if the file is damaged: its loader says how."""
+def role_drawn(robot: Any) -> str:
+    """Simulators draw the collision shapes of a robot that has no others."""
+    return "visual" if robot.find("{*}link/{*}visual/{*}geometry/*") is not None else "collision"
+
+
+def files_named(data: bytes, drawn_only: bool) -> list[str]:
+    """Its meshes and textures. A damaged file names none, and its loader says what is wrong."""
     try:
-        return [name for found in robot_in(data).iterfind(pattern) if (name := found.get("filename"))]
+        robot = robot_in(data)
     except BadObject:
         return []
+    meshes = robot.iterfind(f"{{*}}link/{{*}}{role_drawn(robot)}//{{*}}mesh" if drawn_only else ".//{*}mesh")
+    elements = (*meshes, *robot.iterfind(".//{*}material/{*}texture"))
+    return [name for element in elements if (name := element.get("filename"))]

@@ -29,12 +29,10 @@ def narrowed(data: bytes) -> bytes:
     """A text file without a byte order mark, and in UTF-8 if it was in UTF-16. Other files as they are."""
     if not is_wide(data):
         return data if b"\0" in data[:128] else data.removeprefix(codecs.BOM_UTF8)
-    try:
-        decoded = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
+    encoding = json.detect_encoding(data)
+    if "\0" in data[:4096].decode(encoding, "replace"):  # A binary STL may start with any bytes.
         return data
-    if "\0" in decoded:
-        return data
+    decoded = data.decode(encoding, "replace")
     return re.sub(r"""\A(<\?xml[^>]*?)\s+encoding\s*=\s*["'][\w-]+["']""", r"\1", decoded).encode()
 
 

@@ -13,7 +13,7 @@ from trimarf_assets.geometry.color import factor, rgba
 from trimarf_assets.geometry.faults import cut_short
 from trimarf_assets.geometry.formats import extension
 from trimarf_assets.geometry.loaders.bundle import Bundle
-from trimarf_assets.geometry.loaders.collada_uvs import with_bound_uvs
+from trimarf_assets.geometry.loaders.collada_uvs import counted_from_zero, with_bound_uvs
 from trimarf_assets.geometry.scene import Material, Model, Part
 from trimarf_assets.geometry.spelling import number, text
 from trimarf_assets.geometry.textures import Texture, flip_v
@@ -40,7 +40,7 @@ def load(bundle: Bundle) -> Model:
     data = re.sub(rb"(?s)<(lines|linestrips)[\s>].*?</\1>", b"", data)
     unit = re.search(rb"""<unit\s[^>]*?meter\s*=\s*["']\s*(\d*[.,]?\d+(?:[eE][-+]?\d+)?)""", data)
     return Model(
-        parts(bundle, data),
+        parts(bundle, counted_from_zero(data)),
         up=_UP[declared[1]] if declared else "y",
         animated=animated,
         metres_per_unit=number(text(unit[1])) if unit else None,
@@ -59,7 +59,7 @@ def parts(bundle: Bundle, data: bytes) -> list[Part]:
     materials = [_material(bundle, entry, srgb) for entry in scene.materials]
     meshes = [replace(_part(mesh), material=materials[mesh.material_index]) for mesh in scene.meshes]
     if extension(bundle.path) == ".dae" and any(len(mesh.uvs) > 1 for mesh in meshes):
-        meshes = with_bound_uvs(meshes, data)
+        meshes = with_bound_uvs(meshes, bundle.data)
     # The root's own pose only converts the units and the up axis.
     stack: list[tuple[Any, np.ndarray, tuple[str, ...]]] = [(scene.root_node, np.eye(4), ())]
     found = []

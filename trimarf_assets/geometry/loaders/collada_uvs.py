@@ -1,4 +1,4 @@
-"""Which UV set each map of a Collada material reads. Assimp's binding tells it for only one map."""
+"""Collada's UV sets, and which of them each map reads. Assimp's binding loses both."""
 
 import re
 from dataclasses import replace
@@ -13,9 +13,23 @@ _SLOTS = {
     "emission_map": ("emission",),
     "normal_map": ("bump",),
 }
+_SET = re.compile(rb"""(<input\s(?=[^<>]*TEXCOORD)[^<>]*?\bset\s*=\s*["'])(\d+)""")
+
+
+def counted_from_zero(data: bytes) -> bytes:
+    """3ds Max counts a mesh's sets from 1, and the binding gives none that follows a gap."""
+
+    def recounted(geometry: bytes) -> bytes:
+        sets = sorted({int(number) for _, number in _SET.findall(geometry)})
+        if sets == list(range(len(sets))):
+            return geometry
+        return _SET.sub(lambda found: b"%s%d" % (found[1], sets.index(int(found[2]))), geometry)
+
+    return b"<geometry".join(map(recounted, data.split(b"<geometry")))
 
 
 def with_bound_uvs(meshes: list[Part], data: bytes) -> list[Part]:
+    """`data` is the file as it was written, whose sets may have gaps."""
     channels = _channels(data)
 
     def bound(mesh: Part) -> Part:

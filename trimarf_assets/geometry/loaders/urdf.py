@@ -14,7 +14,7 @@ from trimarf_assets.geometry.faults import check_size, check_triangles
 from trimarf_assets.geometry.formats import LOADERS, extension
 from trimarf_assets.geometry.loaders.any_format import load_model
 from trimarf_assets.geometry.loaders.bundle import Bundle
-from trimarf_assets.geometry.robots import robot_in
+from trimarf_assets.geometry.robots import robot_in, role_drawn
 from trimarf_assets.geometry.scene import Material, Model, Part
 from trimarf_assets.geometry.spelling import number
 from trimarf_assets.geometry.textures import Texture
@@ -24,8 +24,7 @@ _Y_UP_TO_Z_UP = np.eye(4)[[0, 2, 1, 3]] * [[1], [-1], [1], [1]]
 
 def load(bundle: Bundle) -> Model:
     robot = robot_in(bundle.data)
-    # Simulators draw the collision shapes of a robot that has no others.
-    role = "visual" if robot.find("{*}link/{*}visual/{*}geometry/*") is not None else "collision"
+    role = role_drawn(robot)
     # A material that is defined once, at the top or in a link, may be named anywhere.
     materials: dict[str | None, Material] = {}
     for element in (*robot.iterfind("{*}material"), *robot.iterfind("{*}link/{*}visual/{*}material")):
