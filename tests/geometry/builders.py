@@ -187,3 +187,11 @@ def project(xyz, row):
     flat = seen[:, [1, 0]] * (-1, 1) / -seen[:, 2:] / np.tan(row["camera_yfov"] / 2)
     size = len(pixels(row))
     return ((flat + 1) / 2 * size).astype(int).clip(0, size - 1), -seen[:, 2]
+
+
+def hues(rgb):
+    """The shares of (n, 3) colours that are plainly red, green, blue and black."""
+    rgb = rgb.astype(int)
+    leads = rgb.max(1) - np.median(rgb, axis=1) > 40
+    shares = {name: (leads & (rgb.argmax(1) == n)).mean() for n, name in enumerate(("red", "green", "blue"))}
+    return shares | {"black": (rgb.max(1) < 40).mean()}

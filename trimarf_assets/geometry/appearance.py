@@ -1,11 +1,13 @@
 """Which colours a model really has. Where it has none our grey stands in, and that is recorded."""
 
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from trimarf_assets.geometry.color import to_linear, to_srgb
+from trimarf_assets.geometry.paint import spots_on, texels
 from trimarf_assets.geometry.scene import CLAY, Material, Part, bounds, thinned
 
 # What Maya, 3ds Max, Assimp, Blender, MeshLab and glTF give an object that nobody painted.
@@ -27,17 +29,36 @@ def dress(parts: list[Part], texture_side: int) -> tuple[list[Part], bool, list[
     return _with_outlines_culled(parts), bool(has_color), missing
 
 
+def with_sound_colors(part: Part) -> Part:
+    """Without the vertex colours that nobody painted. One that is NaN takes its neighbours'."""
+    if (colors := part.colors) is None:
+        return part
+    if not np.isfinite(colors).all():
+        colors = np.column_stack([colors[:, :3], np.nan_to_num(colors[:, 3], nan=1)])
+        if not (known := np.isfinite(colors).all(1)).any():
+            return replace(part, colors=None)
+        colors[~known] = np.median(colors[known], axis=0)
+        for corner, neighbour in permutations(part.indices.T, 2):
+            mended = ~known[corner] & known[neighbour]
+            colors[corner[mended]] = colors[neighbour[mended]]
+    # Exporters write all-black or all-transparent vertex colours for a layer that was never painted.
+    if not colors[:, :3].any() and part.material:
+        return replace(part, colors=None)
+    if not colors[:, 3].any():
+        colors = colors + np.array([0, 0, 0, 1], np.float32)
+    return replace(part, colors=colors)
+
+
 def _dressed(part: Part, side: int, missing: list[str]) -> Part:
     colors = part.colors
-    # Exporters write all-black or all-transparent vertex colours for a layer that was never painted.
-    if colors is not None and not colors[:, :3].any() and part.material:
-        colors = None
-    if colors is not None and not colors[:, 3].any():
-        colors = colors + np.array([0, 0, 0, 1], np.float32)
     if part.material is None:
         return replace(part, material=CLAY if colors is None else _PLAIN, colors=colors, uvs={})
 
-    material, uvs = part.material, part.uvs
+    material, uvs = _with_glow_settled(part, part.material, side), part.uvs
+    if material.alpha == "auto":
+        # Exporters disagree on which way transparency runs, so none at all means the opposite.
+        opacity = material.opacity or 1.0
+        material = replace(material, opacity=opacity, alpha="blend" if opacity < 1 else "auto")
     if texture := material.color_map:
         if (pixels := texture.picture.pixels(side)) is None:
             missing.append(texture.picture.name)
@@ -55,12 +76,42 @@ def _dressed(part: Part, side: int, missing: list[str]) -> Part:
     }
     if material.emission_map and not (sets and material.emission_map.picture.pixels(side) is not None):
         changes |= {"emission_map": None, "emission": (0.0, 0.0, 0.0)}
-    if material.alpha != "opaque" and _solid(material, colors, side):
+    if material.alpha in ("mask", "blend") and _solid(material, colors, side):
         changes["alpha"] = "opaque"
     material = replace(material, **changes)
     return replace(
         part, material=material, colors=colors, uvs=dict(enumerate(uvs[n] for n in sets if material.maps))
     )
+
+
+def _with_glow_settled(part: Part, material: Material, side: int) -> Material:
+    """Scans and cartoons keep their colours in the emission, to escape the light. They become paint."""
+    if not any(material.emission):
+        return material
+    glow, picture = np.array(material.emission), material.emission_map
+    dark = replace(material, emission=(0.0, 0.0, 0.0), emission_map=None)
+    if max(material.color) < 0.01:
+        if material.color_map and material.alpha in ("mask", "blend"):
+            return material  # The colour map is there for its alpha.
+        is_paint = material.unlit or picture is None or _glows_all_over(part, side)
+    elif material.unlit:
+        return dark
+    elif material.color_map:
+        # One picture in both places would be drawn twice as bright as it is.
+        twice = picture and picture.picture is material.color_map.picture and glow.min() >= 0.5
+        return replace(dark, unlit=True) if twice else material
+    elif part.colors is not None or not _is_default_grey(np.array(material.color)):
+        return material
+    else:
+        is_paint = glow.max() >= 0.5 and (_glows_all_over(part, side) if picture else glow.min() < 0.1)
+    color = tuple((glow / max(glow.max(), 1)).tolist())
+    return replace(dark, color=color, color_map=picture, unlit=True) if is_paint else material
+
+
+def _glows_all_over(part: Part, side: int) -> bool:
+    """Whether the emission map is a whole picture, and not some lights on black."""
+    spots = spots_on(part)
+    return spots is not None and bool((texels(spots, "emission_map", side)[:, :3].max(1) > 0.01).mean() > 0.5)
 
 
 def _solid(material: Material, colors: np.ndarray | None, side: int) -> bool:
@@ -84,14 +135,16 @@ def _unpainted(parts: list[Part]) -> bool:
             return False
         colors = np.ones((1, 3)) if part.colors is None else part.colors[:, :3]
         found += [colors.min() * np.array(material.color), colors.max() * np.array(material.color)]
-    if not found:
-        return True
-    grey = found[0][0]
-    return bool(np.ptp(found) < 0.005 and np.abs(_DEFAULT_GREYS - [[grey], [to_srgb(grey)]]).min() < 0.004)
+    return not found or _is_default_grey(np.concatenate(found))
+
+
+def _is_default_grey(values: np.ndarray) -> bool:
+    grey = values[0]
+    return bool(np.ptp(values) < 0.005 and np.abs(_DEFAULT_GREYS - [[grey], [to_srgb(grey)]]).min() < 0.004)
 
 
 def _with_outlines_culled(parts: list[Part]) -> list[Part]:
-    """Only inside-out shells around other parts stay single-sided: cartoon outlines, and skies.
+    """Only inside-out shells around other parts stay single-sided: cartoon outlines, and rooms.
 
     All else is drawn from both sides, because wrong winding is far commoner than a face meant to vanish.
     """

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.color import rgba, to_srgb
+from trimarf_assets.geometry.color import to_srgb
+from trimarf_assets.geometry.exposure import Exposure
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.scene import CLAY, Scene
-from trimarf_assets.geometry.surface import Spots, Surface
+from trimarf_assets.geometry.paint import paint, shows
+from trimarf_assets.geometry.scene import Scene
+from trimarf_assets.geometry.surface import Surface
+from trimarf_assets.geometry.twins import has_twins
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits
 
 # Importing Open3D would also import scikit-learn, pandas and Dash for these, which takes seconds.
@@ -20,7 +23,6 @@ sys.modules.setdefault("open3d.visualization", ModuleType("open3d.visualization"
 import open3d  # noqa: E402
 
 _TEXTURE_SIDE = 1024
-_LINEAR = rgba(np.linspace([0] * 4, 1, 256), srgb=True)
 _SCATTERED = 4
 """Random points for each one that is kept."""
 _CANDIDATES = 1.3
@@ -40,7 +42,7 @@ def rows(file: ModelFile, up: Axis | None, seed: int, cloud: Cloud, limits: Limi
 
 def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """(count, 3) float positions in the frame of the views, and (count, 3) uint8 sRGB, in random order."""
-    # Outline shells and skies are not the object's surface. But a part that faces inwards and has far more
+    # Outline shells are not the object's surface. But a part that faces inwards and has far more
     # detail than all that it holds is a furnished room.
     shells = [part for part in scene.parts if part.material and part.material.single_sided]
     rest = [part for part in scene.parts if part not in shells]
@@ -49,10 +51,11 @@ def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.nd
     if surface.size == 0:
         raise BadObject("degenerate", "The model's faces have no area.")
     wanted = count * _SCATTERED if surface.corners == 3 else count
-    xyz, rgb = _visible(surface, wanted, random)
+    exposure = Exposure(surface.parts, open3d) if has_twins(surface.parts) else None
+    xyz, rgb = _visible(surface, exposure, wanted, random)
     share = len(xyz) / wanted
-    if 0 < share < 0.9:  # Cut-outs, such as leaves, hide the rest.
-        xyz, rgb = _visible(surface, int(wanted / max(share, 0.02)), random)
+    if 0 < share < 0.9:  # The rest is cut out, as around leaves, or hidden.
+        xyz, rgb = _visible(surface, exposure, int(wanted / max(share, 0.02)), random)
     if not len(xyz):
         raise BadObject("blank", "The model is wholly transparent.")
     if len(xyz) > count and surface.corners == 3:
@@ -66,31 +69,19 @@ def sample(scene: Scene, count: int, random: np.random.Generator) -> tuple[np.nd
     return xyz[kept], (to_srgb(rgb[kept]) * 255).round().astype(np.uint8)
 
 
-def _visible(surface: Surface, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    found = [(spots.blend(spots.part.positions), *_colors(spots)) for spots in surface.scatter(count, random)]
-    xyz, rgb, visible = map(np.concatenate, zip(*found, strict=True))
-    return xyz[visible], np.nan_to_num(rgb[visible])
-
-
-def _colors(spots: Spots) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 3) linear colours without light, and (n,) whether there is anything to see."""
-    part, material = spots.part, spots.part.material or CLAY
-
-    def texels(name: str, default: float) -> np.ndarray:
-        texture = material.maps.get(name)
-        if texture is None or texture.picture.pixels(_TEXTURE_SIDE) is None:
-            return np.full((1, 4), default, float)
-        return _LINEAR[texture.sample(spots.blend(part.uvs[texture.uv_set]), _TEXTURE_SIDE), range(4)]
-
-    color = texels("color_map", 1) * (*material.color, material.opacity)
-    color = color * (np.ones((len(spots.weights), 1)) if part.colors is None else spots.blend(part.colors))
-    rgb = np.maximum(color[:, :3], texels("specular_map", 0)[:, :3] - 0.3)
-    rgb += texels("emission_map", 1)[:, :3] * material.emission
-    # Clear glass is drawn with highlights, and so is sampled. The clear parts of a picture are neither.
-    least = {"opaque": -1, "mask": material.cutoff, "blend": 0.04 if material.color_map else 0.001}[
-        material.alpha
-    ]
-    return rgb, color[:, 3] >= least
+def _visible(
+    surface: Surface, exposure: Exposure | None, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and linear colours of those of `count` places where there is something to see."""
+    found = []
+    for spots in list(surface.scatter(count, random)):
+        xyz, color = spots.blend(spots.part.positions), paint(spots, _TEXTURE_SIDE)
+        visible = shows(spots.part, color[:, 3])
+        if exposure:
+            visible &= exposure.seen(xyz, spots.normals(), random)
+        found.append((xyz[visible], np.nan_to_num(color[visible, :3])))
+    xyz, rgb = map(np.concatenate, zip(*found, strict=True))
+    return xyz, rgb
 
 
 def _thin(xyz: np.ndarray, count: int, area: float) -> np.ndarray:

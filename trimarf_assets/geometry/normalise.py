@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.appearance import dress
-from trimarf_assets.geometry.clutter import without_ground, without_strays
+from trimarf_assets.geometry.appearance import dress, with_sound_colors
+from trimarf_assets.geometry.clutter import without_ground, without_shadows, without_strays
 from trimarf_assets.geometry.faults import check_triangles
 from trimarf_assets.geometry.game_assets import helpers
 from trimarf_assets.geometry.scene import Model, Part, Scene, bounds, thinned
+from trimarf_assets.geometry.staging import without_staging
+from trimarf_assets.geometry.transparency import with_alpha_settled, without_invisible
 from trimarf_assets.geometry.upright import TO_Y_UP, guess_up
 from trimarf_assets.settings.geometry import Axis, Limits
 
@@ -24,6 +26,12 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
             raise BadObject("animation_only", "The file holds an animation but no geometry.")
         raise BadObject("no_geometry", "The file holds no visible triangles, lines or points.")
     left_out = []
+
+    def cleaned(what: str, rest: list[Part] | None) -> list[Part]:
+        if rest:
+            left_out.append(what)
+        return rest or parts
+
     unwanted = helpers({name for part in parts for name in part.names})
     if 0 < len(wanted := [part for part in parts if unwanted.isdisjoint(part.names)]) < len(parts):
         parts = wanted
@@ -31,16 +39,17 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
     check_triangles(sum(len(part.indices) * len(part.poses) for part in parts), limits)
 
     parts, origin = _placed(_valid(_copies_joined(parts)))
-    if cleaned := without_strays(parts):
-        parts = cleaned
-        left_out.append("strays")
+    parts = [with_sound_colors(part) for part in parts]
+    parts = cleaned("invisible", without_invisible(parts, texture_side))
+    parts = cleaned("strays", without_strays(parts))
+    likely_up = "xyz".index((model.up or up or model.likely_up)[-1])
+    parts = cleaned("staging", without_staging(parts, likely_up, texture_side))
     axis = model.up or up or guess_up(parts, origin, model.likely_up)
     turn = TO_Y_UP[axis]
     if axis != "y":
         parts = [_turned(part, turn) for part in parts]
-    if cleaned := without_ground(parts):
-        parts = cleaned
-        left_out.append("ground")
+    parts = cleaned("ground", without_ground(parts))
+    parts = cleaned("shadow", without_shadows(parts, texture_side))
 
     low, high = bounds(parts)
     centre = ((low + high) / 2).astype(np.float32)
@@ -57,7 +66,7 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
     materials = len({id(part.material) for part in parts if part.material})
     parts, has_color, missing = dress(parts, texture_side)
     return Scene(
-        parts=_merged(parts),
+        parts=with_alpha_settled(_merged(parts), texture_side),
         transform=transform,
         extents=high - low,
         metres_per_unit=model.metres_per_unit,

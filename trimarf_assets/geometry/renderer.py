@@ -12,8 +12,9 @@ import numpy as np
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.cameras import Camera
 from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
-from trimarf_assets.geometry.scene import CLAY, Part
+from trimarf_assets.geometry.scene import CLAY, SOLID, Part
 from trimarf_assets.geometry.textures import Texture
+from trimarf_assets.geometry.twins import has_twins
 
 # Linux draws without a display through EGL. On macOS and Windows pyrender opens a hidden window.
 if sys.platform == "linux":
@@ -35,9 +36,10 @@ CtypesParameterHandler().register([type(ctypes.byref(ctypes.c_int()))])
 _SHADERS = Path(__file__).with_name("shaders")
 _MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}
 _WRAPS = {"repeat": GL.GL_REPEAT, "clamp": GL.GL_CLAMP_TO_EDGE, "mirror": GL.GL_MIRRORED_REPEAT}
-_SOLID = 0.96
 _PAINT_SIDE = 96
 _IN_PLACE = np.eye(4)
+# The winding that is drawn, and the vertex shader's `push`.
+_AS_THEY_COME, _FRONTS, _BACKS = (GL.GL_CCW, 0.0), (GL.GL_CCW, 1.0), (GL.GL_CW, 1.0001)
 
 
 class Studio:
@@ -48,9 +50,10 @@ class Studio:
         self._scene = pyrender.Scene()
         textures: dict[Any, pyrender.Texture] = {}
         point_size = _point_size(parts, size)
+        twins = has_twins(parts)
         for number, part in enumerate(parts):
             self._scene.add(
-                pyrender.Mesh([_Primitive(part, textures, texture_side, point_size)], name=str(number))
+                pyrender.Mesh([_Primitive(part, textures, texture_side, point_size, twins)], name=str(number))
             )
         self._camera = self._scene.add(pyrender.PerspectiveCamera(1.0))
 
@@ -124,7 +127,9 @@ def _point_size(parts: list[Part], size: int) -> float:
 class _Primitive(pyrender.Primitive):
     """A part with the defines, uniforms and maps that our shader takes."""
 
-    def __init__(self, part: Part, textures: dict[Any, Any], side: int, point_size: float) -> None:
+    def __init__(
+        self, part: Part, textures: dict[Any, Any], side: int, point_size: float, twins: bool
+    ) -> None:
         material = part.material or CLAY
         self.see_through = material.see_through and part.corners == 3
         self.maps = {}
@@ -139,7 +144,14 @@ class _Primitive(pyrender.Primitive):
                 rows[:, texture.uv_set] = u[:2], v[:2]
                 self.uniforms |= {f"{name}_u": rows[0].ravel(), f"{name}_v": rows[1].ravel()}
                 self.uniforms[f"{name}_at"] = np.array([u[2], v[2]])
-        look = _Look(self.maps, "BLEND" if self.see_through else "OPAQUE", not material.single_sided)
+        # Where faces lie back to back, fronts and backs are drawn apart, so that the backs can yield.
+        self.sides = (
+            [_FRONTS, _BACKS]
+            if twins and part.corners == 3 and not material.single_sided
+            else [_AS_THEY_COME]
+        )
+        both_at_once = not (twins or material.single_sided)
+        look = _Look(self.maps, "BLEND" if self.see_through else "OPAQUE", both_at_once)
         normals = part.normals if part.corners == 3 else None
         super().__init__(
             part.positions,
@@ -178,10 +190,10 @@ class _Primitive(pyrender.Primitive):
             "emission": np.array(material.emission, float),
         }
         # Alpha ranges, each with whether it hides what lies behind. Solid texels of a blended material do.
-        self.solid_range = {"opaque": (-1.0, 9.0), "mask": (material.cutoff, 9.0), "blend": (_SOLID, 9.0)}[
+        self.solid_range = {"opaque": (-1.0, 9.0), "mask": (material.cutoff, 9.0), "blend": (SOLID, 9.0)}[
             material.alpha
         ]
-        self.clear_range = (0.004, _SOLID)
+        self.clear_range = (0.004, SOLID)
         if material.transmission > 0 and self.see_through:
             self.clear_range = (0.004, 9.0) if material.alpha == "blend" else self.solid_range
         self.has_solid = not self.see_through or material.transmission == 0
@@ -252,7 +264,10 @@ class _Renderer(pyrender.Renderer):
             for name, texture in primitive.maps.items():
                 self._bind_texture(texture, name, program)
             GL.glDepthMask(solid)
-            self._bind_and_draw_primitive(primitive, _IN_PLACE, program, flags)
+            for winding, push in primitive.sides:
+                GL.glFrontFace(winding)
+                program.set_uniform("push", push)
+                self._bind_and_draw_primitive(primitive, _IN_PLACE, program, flags)
             self._reset_active_textures()
         return self._read_color()
 

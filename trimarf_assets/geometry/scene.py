@@ -28,7 +28,8 @@ class Material:
     transmission_map: Texture | None = None
     specular_map: Texture | None = None
     """From a specular-glossiness material, whose metals are black in the colour map."""
-    alpha: Literal["opaque", "mask", "blend"] = "opaque"
+    alpha: Literal["opaque", "mask", "blend", "auto"] = "opaque"
+    """`auto` is for formats that do not say. A scene has none: `transparency` decides."""
     cutoff: float = 0.5
     unlit: bool = False
     single_sided: bool = False
@@ -43,8 +44,12 @@ class Material:
         if mask is None:
             return self
         cutout = Cutout(self.color_map.picture if self.color_map else None, mask.picture)
-        alpha = "blend" if self.alpha == "opaque" else self.alpha
-        return replace(self, color_map=replace(self.color_map or mask, picture=cutout), alpha=alpha)
+        return replace(
+            self,
+            color_map=replace(self.color_map or mask, picture=cutout),
+            alpha="mask" if self.alpha == "mask" else "blend",
+            opacity=(self.opacity or 1.0) if self.alpha == "auto" else self.opacity,
+        )
 
     @property
     def see_through(self) -> bool:
@@ -53,6 +58,8 @@ class Material:
 
 CLAY = Material(color=(0.45, 0.45, 0.45), roughness=0.7)
 """Stands in where the file gives no colour. Compared by identity."""
+SOLID = 0.96
+"""The alpha from which a blended material hides what lies behind it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +151,11 @@ def bounds(parts: Sequence[Part]) -> np.ndarray:
     # NumPy reduces a column many times faster than it reduces rows of three.
     columns = [[part.positions[:, axis] for part in parts] for axis in range(3)]
     return np.array([[min(c.min() for c in cs), max(c.max() for c in cs)] for cs in columns], float).T
+
+
+def without(parts: Sequence[Part], unwanted: Sequence[np.ndarray]) -> list[Part]:
+    """The parts without the elements that are flagged, in one (m,) array for each part."""
+    return [part.keep(~flags) for part, flags in zip(parts, unwanted, strict=True) if not flags.all()]
 
 
 def thinned(array: np.ndarray, count: int) -> np.ndarray:

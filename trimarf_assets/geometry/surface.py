@@ -7,6 +7,8 @@ import numpy as np
 
 from trimarf_assets.geometry.scene import Part
 
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
+
 
 @dataclass(frozen=True)
 class Spots:
@@ -21,6 +23,12 @@ class Spots:
     def blend(self, values: np.ndarray) -> np.ndarray:
         """(n, c) from (vertices, c)."""
         return np.einsum("nk,nkc->nc", self.weights, values[self.vertices])
+
+    def normals(self) -> np.ndarray:
+        """(n, 3) unit vectors, by the triangles' winding."""
+        a, b, c = self.part.positions[self.vertices.T].astype(float)
+        spans = np.cross(b - a, c - a)
+        return spans / np.linalg.norm(spans, axis=1, keepdims=True).clip(1e-300)
 
 
 class Surface:
@@ -50,3 +58,14 @@ class Surface:
         """(count, 3) float, the same for the same surface."""
         spots = self.scatter(count, np.random.default_rng(0))
         return np.concatenate([some.blend(some.part.positions) for some in spots])
+
+
+def cell_keys(positions: np.ndarray, cell: float) -> np.ndarray:
+    """(n,) uint64: a hash of the cell of a grid that each position is nearest to."""
+    x, y, z = np.rint(positions.T / cell).astype(np.int64).view(np.uint64)
+    return x * _MIXERS[0] + y * _MIXERS[1] + z * _MIXERS[2]
+
+
+def place_numbers(positions: np.ndarray) -> np.ndarray:
+    """(n,) int, the same for vertices in one place. Files repeat a vertex for each normal and UV."""
+    return np.unique(cell_keys(positions, 1e-6 * np.abs(positions).max() or 1), return_inverse=True)[1]

@@ -97,6 +97,9 @@ class Cutout(Picture):
         if has_alpha or self._mask is not self._color:
             opacity = Image.fromarray(mask[..., 3 if has_alpha else 1])
             result[..., 3] = opacity.resize(result.shape[1::-1])
+        if has_alpha and self._mask is self._color and (shown := result[..., 3] > 0).any():
+            # Filtering mixes in the colour under the clear texels, which is mostly black or white.
+            result[~shown, :3] = result[shown, :3].mean(0)
         return result
 
 

@@ -96,16 +96,14 @@ def _material(bundle: Bundle, entry: dict[str, Any], srgb: bool) -> Material | N
     constant = entry.get("SHADING_MODEL") == _CONSTANT and any(glow)
     if unlit := not color_map and (constant or bool(emission_map and np.allclose(color, _NO_DIFFUSE))):
         color, color_map, glow, emission_map = glow, emission_map, (0, 0, 0), None
-    # Exporters disagree on which way transparency runs, so none at all means the opposite.
-    opacity = entry.get("OPACITY") or 1.0
     return Material(
         color=(1, 1, 1) if color_map else factor(color, srgb),
-        opacity=opacity,
+        opacity=entry.get("OPACITY", 1.0),
         emission=(1, 1, 1) if emission_map else (0, 0, 0) if color_map else factor(glow, srgb),
         unlit=unlit,
         color_map=color_map,
         emission_map=emission_map,
         normal_map=texture(assimp_py.TextureType_NORMALS),
-        alpha="blend" if opacity < 1 or texture(assimp_py.TextureType_OPACITY) else "opaque",
+        alpha="auto",
         name=entry.get("NAME", ""),
-    )
+    ).masked(texture(assimp_py.TextureType_OPACITY))

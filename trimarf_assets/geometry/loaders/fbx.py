@@ -186,17 +186,15 @@ def material(entry: Any, convert: Callable[[Any], Texture | None], srgb: bool) -
     if not (pbr.base_color.has_value or color_map or emission_map or glow.any()):
         return None
     clear = value(classic.transparency_factor, 0) * value(classic.transparency_color, 1)
-    # Exporters disagree on which way transparency runs, so none at all means the opposite.
-    opacity = value(pbr.opacity, 1 - clear) or 1.0
     return Material(
         color=(1, 1, 1) if color_map else factor(pbr.base_color.value_vec4, srgb),
-        opacity=opacity,
+        opacity=value(pbr.opacity, 1 - clear),
         metallic=0 if pbr.metalness.texture is not None else value(pbr.metalness, 0),
         roughness=max(value(pbr.roughness, 0.6), 0.3),
         emission=(1, 1, 1) if emission_map else (0, 0, 0) if color_map else tuple(glow.tolist()),
         color_map=color_map,
         normal_map=texture(pbr.normal_map),
         emission_map=emission_map,
-        alpha="blend" if opacity < 1 else "opaque",
+        alpha="auto",
         name=entry.name,
     ).masked(mask)

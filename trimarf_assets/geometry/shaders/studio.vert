@@ -20,6 +20,7 @@ out vec4 vertex_color;
 uniform mat4 V;
 uniform mat4 P;
 uniform float point_size;
+uniform float push;  // How much farther these faces are drawn than they are. 0 leaves it to their normals.
 
 out vec3 view_position;
 
@@ -29,8 +30,9 @@ void main() {
 #ifdef NORMAL_LOC
     view_normal = mat3(V) * normal;
     // Both sides of a face are drawn, so of two faces back to back the one that looks away must yield.
-    if (dot(view_normal, seen.xyz) > 0.0) seen.xyz *= 1.00005;
+    if (push == 0.0 && dot(view_normal, seen.xyz) > 0.0) seen.xyz *= 1.00005;
 #endif
+    if (push > 0.0) seen.xyz *= push;
 #ifdef UV1_LOC
     uvs = vec4(uv0, uv1);
 #else
