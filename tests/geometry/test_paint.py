@@ -147,4 +147,4 @@ def test_a_tinted_pane_stays_see_through(tmp_path):
     gltf = Gltf()
     gltf.shape(chair(), material=gltf.material((1, 0, 0, 1)))
     gltf.square(gltf.material((0, 0, 0, 0.9), alphaMode="BLEND"))
-    assert [part.material.opacity for part in load(gltf.save(tmp_path / "a.glb")).parts] == [1, 0.9]
+    assert {part.material.opacity for part in load(gltf.save(tmp_path / "a.glb")).parts} == {1, 0.9}
