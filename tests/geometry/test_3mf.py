@@ -1,6 +1,7 @@
 import zipfile
 
 import pytest
+import trimesh
 
 from tests.geometry.builders import (
     BLUE,
@@ -8,12 +9,14 @@ from tests.geometry.builders import (
     QUARTERS,
     RED,
     faces,
+    file_positions,
     load,
     picture,
     quarters,
     refused,
     surface_colors,
     swatch,
+    write,
 )
 
 BASES = '<basematerials id="5"><base displaycolor="#FF0000"/><base displaycolor="#0000FFFF"/></basematerials>'
@@ -76,6 +79,12 @@ def packed(tmp_path):
 def test_colours(packed, resources, colors):
     scene = packed(model(BASES + COLORS + resources))
     assert surface_colors(scene) == colors and scene.has_color
+
+
+def test_a_mesh_of_several_megabytes_keeps_every_corner(tmp_path):
+    ball = trimesh.creation.icosphere(5, radius=1e-4)
+    scene = load(write(tmp_path / "a.3mf", ball.export(file_type="3mf")))
+    assert abs(file_positions(scene)[scene.parts[0].indices] - ball.triangles).max() < 1e-9
 
 
 def test_textures(packed):

@@ -39,6 +39,16 @@ CASES = {
         ["chair.usda", "table.usda"],
     ),
     "variants": ({"top.usda": layer(inside=VARIANTS), "a.usda": CUBE, "b.usda": CUBE}, ["top.usda"]),
+    "a choice of assets": (
+        {
+            "top.usda": layer(
+                inside=f'variantSet "v" = {{\n"a" {{\n{child("a")}}}\n"b" {{\n{child("b")}}}\n}}'
+            ),
+            "a.usda": CUBE,
+            "b.usda": CUBE,
+        },
+        ["a.usda", "b.usda", "top.usda"],
+    ),
     "one shape twice": (
         {
             "row.usda": layer(inside=child("a", MOVED) + child("a", MOVED).replace('"a"', '"b"')),

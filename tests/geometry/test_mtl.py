@@ -63,6 +63,13 @@ def test_transparency(tmp_path, lines, opacity):
     assert loaded(tmp_path, f"newmtl m\nKd 1 0 0\n{lines}").parts[0].material.opacity == opacity
 
 
+@pytest.mark.parametrize(("color", "used"), [((128, 128, 255), True), ((90, 90, 90), False)])
+def test_a_bump_map_counts_only_if_it_holds_normals(tmp_path, color, used):
+    write(tmp_path / "bump.png", swatch(color))
+    material = loaded(tmp_path, "newmtl m\nKd 1 0 0\nmap_Bump -bm 1 bump.png").parts[0].material
+    assert (material.normal_map.picture.pixels(256) is not None) == used
+
+
 def test_materials_named_in_a_code_page_stay_apart(tmp_path):
     obj = NAMED.replace("usemtl m", "usemtl 红") + "v 0 0 1\nusemtl 蓝 \nf 1 2 5\nusemtl\nf 2 3 5\n"
     library = "newmtl 蓝\nKd 0 0 1\nnewmtl 红\nKd 1 0 0\nnewmtl\nKd 0 1 0\n"

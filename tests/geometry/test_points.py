@@ -91,7 +91,7 @@ def pcd(form, color_type="F"):
     """With a point that the camera did not see, and padding, as the Point Cloud Library writes them."""
     rows = np.zeros(len(POINTS) + 1, [*((axis, "<f4") for axis in "xyz"), ("_", "u1", 4), ("rgb", "<u4")])
     rows["x"], rows["y"], rows["z"] = np.vstack([POINTS, [np.nan] * 3]).T
-    rows["rgb"] = 0xFF6600
+    rows["rgb"] = 0x4BFF6600  # As a float, this is a whole number too.
     header = (
         f"# .PCD v0.7\nVERSION 0.7\nFIELDS x y z _ rgb\nSIZE 4 4 4 1 4\nTYPE F F F U {color_type}\n"
         f"COUNT 1 1 1 4 1\nWIDTH {len(rows)}\nHEIGHT 1\nPOINTS {len(rows)}\nDATA {form}\n"

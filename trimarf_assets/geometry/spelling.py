@@ -38,7 +38,7 @@ def narrowed(data: bytes) -> bytes:
 
 def with_points(numbers: bytes) -> bytes:
     """Numbers apart by white space, with points for the decimal commas of a German or French locale."""
-    return _DECIMAL_COMMA.sub(b".", numbers)
+    return _DECIMAL_COMMA.sub(b".", numbers) if b"," in numbers else numbers
 
 
 def number(written: str) -> float:

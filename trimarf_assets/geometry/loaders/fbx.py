@@ -160,7 +160,7 @@ def _mesh(mesh: Any, materials: list[Material | None], uv_names: UvNames) -> lis
         uv=uv_names.sets(materials, uv),
         colors=None
         if colors is None or textured
-        else rgba(colors[:, :3] / (255 if colors.max() > 2 else 1), srgb=True),
+        else rgba(colors[:, :3] / (255 if np.nanmax(colors) > 2 else 1), srgb=True),
         materials=materials,
         chosen=_indices(mesh.face_material) if len(materials) > 1 else None,
     )

@@ -10,7 +10,7 @@ from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.references import MTL_MAP, mtl_lines
 from trimarf_assets.geometry.side_files import find
 from trimarf_assets.geometry.spelling import number, text
-from trimarf_assets.geometry.textures import Texture, from_bottom_left
+from trimarf_assets.geometry.textures import Picture, Texture, from_bottom_left
 
 _COLORS = ("Kd", "Ka", "Ke", "Ks")
 _MAPS = ("map_Kd", "map_Ka", "map_Ke", "map_d", "map_Pm", "map_Pr", "map_bump", "bump", "norm")
@@ -45,8 +45,10 @@ class Library:
 
     def only(self) -> str | None:
         """The one material, or the one with a picture: what faces that name none were meant to have."""
-        names = [name for name, found in self.materials.items() if "map_Kd" in found] or list(self.materials)
-        return names[0] if len(names) == 1 else None
+        for keyword in ("map_Kd", "Kd"):
+            if names := [name for name, found in self.materials.items() if keyword in found]:
+                return names[0] if len(names) == 1 else None
+        return None
 
     def written(self, names: list[str | None]) -> bytes:
         """These materials, each named by its place in the list."""
@@ -76,6 +78,8 @@ class Library:
                 return []
             matrix = np.column_stack([np.diag(_option(found[2], b"-s", 1)), _option(found[2], b"-o", 0)])
             picture = self._bundle.picture(text(found[3]), owner=path)
+            if "bump" in keyword and not picture.tiles:
+                picture = _Bump(picture)
             self.textures.append(Texture(picture, transform=from_bottom_left(matrix)))
             return [len(self.textures) - 1]
         values = _numbers(line.partition(b"#")[0])
@@ -96,6 +100,20 @@ class Library:
         if "Kd" not in found and ambient and np.ptp(ambient) >= 0.05:
             found["Kd"] = ambient
         return found
+
+
+class _Bump(Picture):
+    """Blender writes normal maps as bump maps. A real one holds heights, and is left out."""
+
+    def __init__(self, picture: Picture) -> None:
+        super().__init__(picture.name, picture._read, picture._limits)
+        self._picture = picture
+
+    def _decode(self, side: int) -> np.ndarray | None:
+        if (pixels := self._picture.pixels(side)) is None:
+            return None
+        red, green, blue = pixels[::4, ::4, :3].mean((0, 1))
+        return pixels if blue > max(red, green) + 30 else None
 
 
 def _numbers(words: bytes) -> list[float]:

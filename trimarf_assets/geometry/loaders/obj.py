@@ -21,7 +21,7 @@ from trimarf_assets.geometry.textures import Texture
 
 def load(bundle: Bundle) -> Model:
     data = bundle.data if b"\n" in bundle.data else bundle.data.replace(b"\r", b"\n")
-    if not re.search(rb"[\r\n][ \t]*[flp][ \t]", data):
+    if b"\nf " not in data and not re.search(rb"[\r\n][ \t]*[flp][ \t]", data):
         return _only_vertices(with_points(data))
     libraries = material_libraries(bundle.store, bundle.path)
     library = Library(bundle, [found.path for found in libraries if found.path])

@@ -48,7 +48,12 @@ def _ascii(body: bytes, record: np.dtype, count: int) -> list[np.ndarray]:
     starts = np.cumsum([0, *(record[k].shape[0] for k in range(len(record)))])
     if rows.shape[1] < starts[-1]:
         raise BadObject("corrupt", "The file's lines have fewer values than its header lists.")
-    return list(rows[:, starts[:-1]].T)
+    # Writers print a colour's word either as a whole number or as the float that has its bits.
+    words = body.lstrip()[:4096].split()
+    columns = [(rows[:, start], start < len(words) and words[start].isdigit()) for start in starts[:-1]]
+    return [
+        values.astype(np.int64) if digits and not (values % 1).any() else values for values, digits in columns
+    ]
 
 
 def _binary(body: bytes, record: np.dtype, count: int) -> list[np.ndarray]:
@@ -74,8 +79,7 @@ def _colors(fields: dict[str, np.ndarray]) -> np.ndarray | None:
     """A colour is one 32-bit word, 0xAARRGGBB, whose bits are often passed off as a float."""
     if (packed := fields.get("rgb", fields.get("rgba"))) is None:
         return None
-    if packed.dtype == np.float64:  # In text, writers print either that float or the whole number.
-        whole = np.isfinite(packed).all() and not (packed % 1).any() and np.abs(packed).max() < 2**32
-        packed = packed.astype(np.int64) if whole else packed.astype(np.float32)
-    words = packed.view(np.uint32) if packed.dtype == np.float32 else packed.astype(np.uint32)
+    words = (
+        packed.astype(np.float32).view(np.uint32) if packed.dtype.kind == "f" else packed.astype(np.uint32)
+    )
     return rgba((words[:, None] >> (16, 8, 0) & 255) / 255, srgb=True)

@@ -83,7 +83,7 @@ class _Package:
                 targets.append(_part_name(values.get("Target", "")))
 
         if relationships := self._read("_rels/.rels"):
-            parse(io.BytesIO(relationships), note)
+            parse([relationships], note)
         targets += ["3d/3dmodel.model", *(name for name in self._members if name.endswith(".model"))]
         if not (root := next((name for name in targets if name in self._members), None)):
             raise BadObject("corrupt", "The file is not valid 3MF: it holds no model.")

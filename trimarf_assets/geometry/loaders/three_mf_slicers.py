@@ -1,6 +1,5 @@
 """What Bambu Studio, OrcaSlicer and PrusaSlicer keep beside a 3MF's meshes: filaments and modifiers."""
 
-import io
 import json
 import re
 from collections import Counter
@@ -45,7 +44,7 @@ class Project:
         self._objects: dict[str | None, list[_Piece]] = {}
         self._open = [_Piece({})]
         if data := read("Metadata/model_settings.config") or read("Metadata/Slic3r_PE_model.config"):
-            parse(io.BytesIO(data), self._start)
+            parse([data], self._start)
 
     def filament(self, object_id: str, part_id: str | None, otherwise: int) -> int:
         """Of an object, or of one of its components."""

@@ -12,6 +12,7 @@ def outline(layer: Sdf.Layer) -> dict[str, Any]:
     paths: list[Sdf.Path] = []
     layer.Traverse("/", paths.append)
     layers, children, placed, component = list(layer.subLayerPaths), [], [], False
+    choices: dict[str, str] = {}
     for path in paths:
         if not (path.IsPrimPath() or path.IsPrimVariantSelectionPath()):
             continue
@@ -24,8 +25,12 @@ def outline(layer: Sdf.Layer) -> dict[str, Any]:
             component |= prim.kind == "component" and layer.defaultPrim in ("", prim.name)
         else:
             children += names
+            if path.GetParentPath().IsPrimVariantSelectionPath() and names:
+                choices[prim.name] = names[0]
         if "xformOpOrder" in prim.attributes:
             placed += names[:1]
+    # Variants that each add a child of another name offer a choice of things, not forms of one.
+    placed += choices.values() if len(choices) > 1 else ()
     return {"layers": layers, "children": children, "placed": placed, "component": component}
 
 
