@@ -1,4 +1,5 @@
 import gc
+import html
 import struct
 
 import numpy as np
@@ -347,6 +348,35 @@ def test_a_collada_texture_is_bound_to_a_uv_set(tmp_path, first, second):
         binding = f'<bind_vertex_input semantic="uv" input_semantic="TEXCOORD" input_set="{bound}"/>'
         text = source.replace('target="#m"/>', f'target="#m">{binding}</instance_material>')
         assert quarters(load(write(tmp_path / "a.dae", text))) == colors
+
+
+@pytest.mark.parametrize(
+    ("written", "place"),
+    [
+        ("model://chair/art/skin.png", "chair/art/skin.png"),
+        ("package://chair/art/skin.png", "chair/art/skin.png"),
+        ("skin.<UDIM>.png", "chair/meshes/skin.1001.png"),
+        ("红色.png", "chair/meshes/红色.png"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["fbx", "dae"])
+def test_fbx_and_collada_find_their_textures_as_obj_does(tmp_path, kind, written, place):
+    write(tmp_path / place, picture())
+    source = {
+        "fbx": FBX.format(up=1, front=2).replace("..\\old\\skin.png", written),
+        "dae": COLLADA.replace("my%20skin.png", html.escape(written)),
+    }[kind]
+    path = write(tmp_path / f"chair/meshes/a.{kind}", source.encode("gbk"))
+    assert quarters(load(path, tmp_path)) == QUARTERS
+    assert inspect(model_file(path, tmp_path)).files[1:] == (place,)
+
+
+def test_a_picture_in_the_ambient_slot_alone(tmp_path):
+    write(tmp_path / "skin.png", picture())
+    fbx = FBX.format(up=1, front=2).replace("DiffuseColor", "AmbientColor")
+    collada = COLLADA.replace("diffuse", "ambient").replace("my%20", "")
+    assert quarters(load(write(tmp_path / "a.fbx", fbx))) == QUARTERS
+    assert quarters(load(write(tmp_path / "a.dae", collada))) == QUARTERS
 
 
 @pytest.mark.parametrize("shader", ["constant", "lambert"])

@@ -112,6 +112,14 @@ def test_robots_that_can_not_be_put_together(tmp_path):
         load(write(path, path.read_bytes()[:-30]))
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_a_robot_saved_in_another_encoding(tmp_path, encoding):
+    write(tmp_path / "手臂.obj", SQUARE_OBJ)
+    arm = link("手臂", '<mesh filename="手臂.obj"/>')
+    source = f'<?xml version="1.0" encoding="utf-8"?><!-- 机器人 --><robot>{arm}</robot>'
+    assert faces(load(write(tmp_path / "a.urdf", source.encode(encoding)))) == 2
+
+
 def test_entities_bring_in_no_other_file(tmp_path):
     other = write(tmp_path / "other.xml", link("b", '<box size="9 9 9"/>'))
     own = link("a", '<box size="1 1 1"/>')

@@ -23,6 +23,11 @@ def rgba(colors: np.ndarray, srgb: bool) -> np.ndarray:
     return result
 
 
+def is_neutral(color: ArrayLike) -> bool:
+    """Whether it is black, white or a grey."""
+    return bool(np.ptp(np.asarray(color, float)[:3]) < 0.05)
+
+
 def factor(color: ArrayLike, srgb: bool) -> tuple[float, ...]:
     """A material's linear colour."""
     value = np.asarray(color, float)[:3]

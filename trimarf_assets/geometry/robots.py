@@ -4,14 +4,14 @@ from typing import Any
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.faults import cut_short
-from trimarf_assets.geometry.spelling import narrowed
+from trimarf_assets.geometry.spelling import narrowed, plain_xml
 
 
 def robot_in(data: bytes) -> Any:
     """The `robot` element. Entities are not expanded, so none leads to another file."""
     from lxml import etree
 
-    data = narrowed(data).strip()
+    data = plain_xml(narrowed(data)).strip()
     # Robots in use have undeclared prefixes in their Gazebo sections, and dashes in their comments.
     parser = etree.XMLParser(recover=True, resolve_entities=False, remove_comments=True, remove_pis=True)
     try:

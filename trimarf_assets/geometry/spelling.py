@@ -32,8 +32,15 @@ def narrowed(data: bytes) -> bytes:
     encoding = json.detect_encoding(data)
     if "\0" in data[:4096].decode(encoding, "replace"):  # A binary STL may start with any bytes.
         return data
-    decoded = data.decode(encoding, "replace")
-    return re.sub(r"""\A(<\?xml[^>]*?)\s+encoding\s*=\s*["'][\w-]+["']""", r"\1", decoded).encode()
+    return data.decode(encoding, "replace").encode()
+
+
+def plain_xml(data: bytes) -> bytes:
+    """Narrowed XML in UTF-8, whatever it declares: exporters write names in the system's code page."""
+    data = data if data.isascii() else text(data).encode()
+    return (
+        re.sub(rb"""\A\s*(<\?xml[^>]*?)\s+encoding\s*=\s*["'][\w-]+["']""", rb"\1", data[:256]) + data[256:]
+    )
 
 
 def with_points(numbers: bytes) -> bytes:

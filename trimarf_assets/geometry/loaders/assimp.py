@@ -9,25 +9,23 @@ from typing import Any
 import assimp_py
 import numpy as np
 
-from trimarf_assets.geometry.color import factor, rgba
+from trimarf_assets.geometry.color import factor, is_neutral, rgba
 from trimarf_assets.geometry.faults import cut_short
 from trimarf_assets.geometry.formats import extension
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.collada_uvs import counted_from_zero, with_bound_uvs
 from trimarf_assets.geometry.scene import Material, Model, Part
-from trimarf_assets.geometry.spelling import number, text
+from trimarf_assets.geometry.spelling import number, plain_xml, text
 from trimarf_assets.geometry.textures import Texture, flip_v
 from trimarf_assets.settings.geometry import Axis
 
 _CONSTANT = 9
 """Assimp's number for a shader that takes no light."""
-_NO_DIFFUSE = 0.6
-"""The grey that Assimp gives a shader that has no diffuse colour."""
 _UP: dict[bytes, Axis] = {b"X": "x", b"Y": "y", b"Z": "z"}
 
 
 def load(bundle: Bundle) -> Model:
-    data = bundle.data
+    data = plain_xml(bundle.data)
     if b"<COLLADA" in data[:4096] and b"</COLLADA>" not in data[-4096:]:
         raise cut_short("its XML stops half-way")
     animated = re.search(rb"<animation[\s>]", data) is not None
@@ -59,7 +57,7 @@ def parts(bundle: Bundle, data: bytes) -> list[Part]:
     materials = [_material(bundle, entry, srgb) for entry in scene.materials]
     meshes = [replace(_part(mesh), material=materials[mesh.material_index]) for mesh in scene.meshes]
     if extension(bundle.path) == ".dae" and any(len(mesh.uvs) > 1 for mesh in meshes):
-        meshes = with_bound_uvs(meshes, bundle.data)
+        meshes = with_bound_uvs(meshes, plain_xml(bundle.data))
     # The root's own pose only converts the units and the up axis.
     stack: list[tuple[Any, np.ndarray, tuple[str, ...]]] = [(scene.root_node, np.eye(4), ())]
     found = []
@@ -92,10 +90,11 @@ def _material(bundle: Bundle, entry: dict[str, Any], srgb: bool) -> Material | N
     if entry.get("NAME", "DefaultMaterial") == "DefaultMaterial" and not color_map:
         return None
     color, glow = (entry.get(key, (0, 0, 0))[:3] for key in ("COLOR_DIFFUSE", "COLOR_EMISSIVE"))
-    # Scans have no shading of their own: all their colour is in the emission.
-    constant = entry.get("SHADING_MODEL") == _CONSTANT and any(glow)
-    if unlit := not color_map and (constant or bool(emission_map and np.allclose(color, _NO_DIFFUSE))):
-        color, color_map, glow, emission_map = glow, emission_map, (0, 0, 0), None
+    if not (color_map or emission_map) and is_neutral(color):  # Assimp calls the ambient slot a light map.
+        color_map = texture(assimp_py.TextureType_LIGHTMAP) or texture(assimp_py.TextureType_AMBIENT)
+    # A constant shader has only its emission, though Assimp gives it a grey too.
+    if unlit := entry.get("SHADING_MODEL") == _CONSTANT and any(glow) and not color_map:
+        color = (0, 0, 0)
     return Material(
         color=(1, 1, 1) if color_map else factor(color, srgb),
         opacity=entry.get("OPACITY", 1.0),

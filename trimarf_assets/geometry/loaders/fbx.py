@@ -11,7 +11,7 @@ import numpy as np
 import ufbx
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.color import factor, rgba
+from trimarf_assets.geometry.color import factor, is_neutral, rgba
 from trimarf_assets.geometry.faults import check_triangles, cut_short
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.loaders.polygons import UvNames, from_polygons
@@ -182,6 +182,9 @@ def material(entry: Any, convert: Callable[[Any], Texture | None], srgb: bool) -
     color_map = texture(pbr.base_color, classic.diffuse_color)
     mask = texture(pbr.opacity, classic.transparency_color, classic.transparency_factor)
     emission_map = texture(pbr.emission_color)
+    # Scanners leave their picture in the ambient slot. Beside a real colour, it holds shadows.
+    if not (color_map or emission_map) and is_neutral(pbr.base_color.value_vec4):
+        color_map = texture(classic.ambient_color)
     glow = np.array(factor(pbr.emission_color.value_vec4, srgb)) * min(value(pbr.emission_factor, 1), 1)
     if not (pbr.base_color.has_value or color_map or emission_map or glow.any()):
         return None

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from trimarf_assets.geometry.color import is_neutral
 from trimarf_assets.geometry.loaders.bundle import Bundle
 from trimarf_assets.geometry.references import MTL_MAP, mtl_lines
 from trimarf_assets.geometry.side_files import find
@@ -90,14 +91,11 @@ class Library:
 
     @staticmethod
     def _meant(found: Statements) -> Statements:
-        ambient, ambient_map, clear = (found.pop(keyword, None) for keyword in ("Ka", "map_Ka", "Tr"))
+        ambient, clear = found.pop("Ka", None), found.pop("Tr", None)
         # Some exporters write Tr as the opposite of d, and others as its copy, so d comes first.
         if clear and "d" not in found:
             found["d"] = [min(max(1 - clear[0], 0), 1)]
-        # Scanners leave their picture in the ambient slot. Beside a real colour, it holds shadows.
-        if ambient_map and np.ptp(found.get("Kd", [0])) < 0.05:
-            found.setdefault("map_Kd", ambient_map)
-        if "Kd" not in found and ambient and np.ptp(ambient) >= 0.05:
+        if "Kd" not in found and ambient and not is_neutral(ambient):
             found["Kd"] = ambient
         return found
 

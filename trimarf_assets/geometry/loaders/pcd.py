@@ -32,8 +32,11 @@ def load(bundle: Bundle) -> Model:
     described = (
         header.get(key, [usual] * len(names)) for key, usual in (("TYPE", "F"), ("SIZE", "4"), ("COUNT", "1"))
     )
+    kinds = [(f"<{kind.lower()}{size}", int(n)) for kind, size, n in zip(*described, strict=True)]
+    if not all(re.fullmatch("<(f[48]|[iu][1248])", kind) and n > 0 for kind, n in kinds):
+        raise BadObject("corrupt", "The file's header lists a type of number that PCD does not have.")
     # By position, because every run of padding is called "_".
-    record = np.dtype([("", f"<{t.lower()}{size}", (int(n),)) for t, size, n in zip(*described, strict=True)])
+    record = np.dtype([("", kind, (n,)) for kind, n in kinds])
     check_size(count * record.itemsize, bundle.limits)
     read = {b"ascii": _ascii, b"binary": _binary, b"binary_compressed": _compressed}[end[1]]
     fields = dict(zip(names, read(data[end.end() :], record, count), strict=True))

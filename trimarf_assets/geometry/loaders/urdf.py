@@ -9,7 +9,7 @@ import numpy as np
 import trimesh
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.color import factor
+from trimarf_assets.geometry.color import factor, is_neutral
 from trimarf_assets.geometry.faults import check_size, check_triangles
 from trimarf_assets.geometry.formats import LOADERS, extension
 from trimarf_assets.geometry.loaders.any_format import load_model
@@ -100,7 +100,7 @@ def _material(element: Any, bundle: Bundle) -> Material | None:
 def _painted(parts: list[Part], paint: Material | None) -> list[Part]:
     """A mesh's own colours come first, as in RViz, but one plain grey is only its exporter's."""
     own = {part.material for part in parts if part.material}
-    plain = len(own) == 1 and all(not m.maps and np.ptp(m.color) < 0.01 for m in own)
+    plain = len(own) == 1 and all(not m.maps and is_neutral(m.color) for m in own)
     return [
         replace(part, material=paint)
         if paint and part.colors is None and (plain or not part.material)
