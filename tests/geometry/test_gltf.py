@@ -189,3 +189,15 @@ def test_limits_count_instances_and_texture_pixels(tmp_path):
     gltf.json["nodes"][node]["extensions"] = {"EXT_mesh_gpu_instancing": {"attributes": {"SCALE": many}}}
     with refused("limit", "2,000,000,000 triangles"):
         load(gltf.save(tmp_path / "b.glb"))
+
+
+def test_an_empty_primitive_and_nan_weights_do_no_harm(tmp_path):
+    gltf = Gltf()
+    skin = {"JOINTS_0": np.zeros((4, 4), np.uint8), "WEIGHTS_0": np.full((4, 4), np.nan, np.float32)}
+    gltf.add("skins", joints=[gltf.add("nodes", translation=[0, 0, 3])])
+    gltf.add("nodes", mesh=gltf.mesh(attributes=skin), skin=0)
+    empty = gltf.add(
+        "accessors", count=0, type="VEC3", componentType=5126, bufferView=gltf.view(b""), byteOffset=12
+    )
+    gltf.add("nodes", mesh=gltf.add("meshes", primitives=[{"attributes": {"POSITION": empty}}]))
+    assert span(load(gltf.save(tmp_path / "a.glb"))) == [[0, 0, 3], [1, 1, 3]]

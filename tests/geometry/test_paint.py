@@ -24,6 +24,7 @@ from tests.geometry.builders import (
     silhouette,
     write,
 )
+from tests.geometry.test_formats import COLLADA, FBX
 
 UNLIT = {"extensions": {"KHR_materials_unlit": {}}}
 
@@ -39,10 +40,15 @@ def shares(render, sample):
     return shares
 
 
-def test_a_colour_map_cuts_out_by_its_alpha(tmp_path, shares):
-    write(tmp_path / "a.png", picture(colors=[(*GREEN, 255), *[(0, 0, 0, 0)] * 3]))
-    write(tmp_path / "a.mtl", "newmtl m\nmap_Kd a.png\n")
-    assert shares(write(tmp_path / "a.obj", "mtllib a.mtl\n" + SQUARE_OBJ), "green") > 0.9
+CARDS = {"obj": "mtllib a.mtl\n" + SQUARE_OBJ, "fbx": FBX.format(up=1, front=2), "dae": COLLADA}
+
+
+@pytest.mark.parametrize("kind", CARDS)
+def test_a_colour_map_cuts_out_by_its_alpha(tmp_path, shares, kind):
+    for name in ("skin.png", "my skin.png"):
+        write(tmp_path / name, picture(colors=[(*GREEN, 255), *[(0, 0, 0, 0)] * 3]))
+    write(tmp_path / "a.mtl", "newmtl m\nmap_Kd skin.png\n")
+    assert shares(write(tmp_path / f"a.{kind}", CARDS[kind]), "green") > 0.9
 
 
 @pytest.mark.parametrize(

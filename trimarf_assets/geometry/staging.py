@@ -132,7 +132,8 @@ def _is_stage(stage: list[Part], rest: list[Part], up: int, side: int) -> bool:
     see_through = np.mean(np.concatenate([_is_clear(spots, side) for spots in sample.spots])) > 0.5
 
     if sides < 4:
-        if see_through or not has_floor or size.min() < 0.05 * size.max():
+        # What is flat on a solid base is part of it, as keys are of a laptop.
+        if see_through or not has_floor or size.min() < (0.005 if is_sheet else 0.05) * size.max():
             return False
         if curved > 0.05:  # Floor and wall in one sweep, which no room has.
             return bool(fits[0] >= _ROOMY and fits[1] >= 2 and (is_sheet or headroom >= 2.4))

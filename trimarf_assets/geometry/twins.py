@@ -6,7 +6,8 @@ from trimarf_assets.geometry.scene import Part, thinned
 from trimarf_assets.geometry.surface import Spots, Surface, cell_keys
 
 _SPOTS = 200
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.05
+"""Less is common where the solid parts of ordinary objects touch."""
 _CELL = 2e-4
 _TOUCHING = 1e-5
 _TABLE_BITS = 20

@@ -170,6 +170,7 @@ def _skinned(part: Part, attributes: dict[str, np.ndarray], joints: np.ndarray) 
     sets = [name[7:] for name in sorted(attributes) if name.startswith("JOINTS_")]
     chosen = np.hstack([attributes[f"JOINTS_{n}"] for n in sets]).astype(int).clip(0, len(joints) - 1)
     weights = np.hstack([attributes[f"WEIGHTS_{n}"] for n in sets]).astype(float)
+    weights[~np.isfinite(weights)] = 0  # An exporter that scales no weights to a sum of 1 writes NaN.
     weights[weights.sum(1) <= 0, 0] = 1
     weights /= weights.sum(1, keepdims=True)
     blend = np.zeros((len(weights), 3, 4))

@@ -73,7 +73,8 @@ class Document:
         shape = (accessor["count"], _WIDTHS[accessor["type"]])
         dtype = np.dtype(_TYPES[accessor["componentType"]])
         check_size(shape[0] * shape[1] * dtype.itemsize, self.bundle.limits)
-        values = self._strided(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)
+        stored = "bufferView" in accessor and shape[0] > 0  # Optimisers leave empty primitives behind.
+        values = self._strided(accessor, shape, dtype) if stored else np.zeros(shape, dtype)
         if sparse := accessor.get("sparse"):
             index_type = np.dtype(_TYPES[sparse["indices"]["componentType"]])
             changed = self._strided(sparse["indices"], (sparse["count"], 1), index_type)[:, 0]

@@ -109,7 +109,8 @@ def _faces(
         return None if values is None else values.take(corners, axis=0, mode="clip")
 
     materials = [
-        Material(color_map=Texture(bundle.picture(name))) for name in ply_textures(bundle.store, bundle.path)
+        Material(color_map=Texture(bundle.picture(name)), alpha="auto")
+        for name in ply_textures(bundle.store, bundle.path)
     ]
     uv = None
     if materials and "texcoord" in face["properties"]:

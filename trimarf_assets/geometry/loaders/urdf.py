@@ -84,7 +84,7 @@ def _material(element: Any, bundle: Bundle) -> Material | None:
     color, texture = element.find("{*}color"), element.find("{*}texture[@filename]")
     name = element.get("name", "")
     if texture is not None and texture.get("filename"):
-        return Material(color_map=Texture(bundle.picture(texture.get("filename"))), name=name)
+        return Material(color_map=Texture(bundle.picture(texture.get("filename"))), alpha="auto", name=name)
     if color is None:
         return None
     values = _numbers(color, "rgba", "1 1 1 1")
