@@ -24,8 +24,8 @@ import typer
 from benchmarks.commands import machine, trimarf
 from tests.mirror import Mirror
 from tests.s3_server import S3Server, free_ports
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 
 LAKE = "s3://test/lake"
 _TRIMARF = (sys.executable, "-m", "trimarf_assets")
@@ -108,7 +108,7 @@ def main(folder: Path, objects: int = 12, max_minutes: float = 4) -> None:
 
 
 def _count(relation: str) -> int:
-    return query.count(query.connect(Lake(LAKE)), relation)
+    return query.count(query.connect(open_lake(LAKE)), relation)
 
 
 def _until(what: str, holds: Callable[[], object], seconds: float = 1200) -> None:

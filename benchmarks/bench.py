@@ -10,8 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.commands import trimarf
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 
 Figure = tuple[str, float, str]
 """A name, a value and its unit."""
@@ -67,7 +67,7 @@ class Bench:
 
 
 def rows(lake: Path, sql: str) -> list[dict]:
-    return query.rows(query.connect(Lake(lake)), sql)
+    return query.rows(query.connect(open_lake(lake)), sql)
 
 
 def apart(function: Callable, *arguments: object, **environment: str):

@@ -13,12 +13,15 @@ import pyarrow as pa
 import typer
 from deltalake import write_deltalake
 
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, REVIEW_DECISIONS, STAGES
-from trimarf_assets.lake.store import Lake, layout
+from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, REVIEW_DECISIONS
+from trimarf_assets.lake.store import Lake, row_groups
 from trimarf_assets.lake.table import BYTES, Table
+from trimarf_assets.lake.upgrade import upgrade
 
 _PARTITION, _AT_ONCE, _WITH_PICTURES = 1000, 100_000, 2000
+_TABLES = (OBJECTS, *(stage.table for stage in STAGES.values()))
 _NUMBERED = """
     CREATE OR REPLACE TABLE numbered AS
     SELECT
@@ -35,15 +38,15 @@ _NUMBERED = """
 
 
 def generate(small: Path, out: Path, captions: int = 1_000_000) -> None:
-    source, lake = Lake(small), Lake(out)
-    lake.save_settings(source.settings())
-    digests = {stage: digest for stage, _, digest, *_ in source.recipe()}
+    source, lake = open_lake(small), open_lake(out)
+    upgrade(lake, source.settings())
+    digests = {each.stage: each.digest for each in source.recipes() if each.is_present}
     db = query.connect(source)
     db.execute(
         "CREATE TABLE models AS "
         "SELECT object_id AS id, row_number() OVER (ORDER BY object_id) - 1 AS number FROM captions"
     )
-    for table in (OBJECTS, *STAGES.values()):
+    for table in _TABLES:
         first = " WHERE sample = 0" if "sample" in table.key else ""
         db.execute(f"CREATE TABLE small_{table.name} AS FROM (FROM raw.{table.name}\n){first}")
     db.execute("""
@@ -53,7 +56,7 @@ def generate(small: Path, out: Path, captions: int = 1_000_000) -> None:
     for start in range(0, total, _AT_ONCE):
         stop = min(start + _AT_ONCE, total)
         db.execute(_NUMBERED.format(partition=_PARTITION, start=start, stop=stop, models=models))
-        for table in (OBJECTS, *STAGES.values()):
+        for table in _TABLES:
             rows = db.sql(_rows(table, digests)).to_arrow_table()
             _write(lake, table, _with_noise(rows, start) if table.name == "view_embeddings" else rows)
         _write(lake, DUPLICATES, db.sql(_DUPLICATES).to_arrow_table())
@@ -74,7 +77,8 @@ def _rows(table: Table, digests: dict[str, str]) -> str:
         own |= {"license": "['CC0-1.0', 'CC-BY-4.0', NULL][n % 3 + 1]"}
     else:
         inputs = ", ".join(fingerprint(read) for read in table.reads if read in STAGES)
-        own |= {"fingerprint": fingerprint(table.name), "inputs": f"[{inputs}]::VARCHAR[]"}
+        own |= dict.fromkeys(("recipe", "fingerprint", "result"), fingerprint(table.name))
+        own |= {"inputs": f"[{inputs}]::VARCHAR[]"}
         own |= {"run_id": "md5(new_batch)"}
         own |= {
             c.name: f"if(n < {_WITH_PICTURES}, {c.name}, ''::BLOB)" for c in table.columns if c.type == BYTES
@@ -125,7 +129,7 @@ def _with_noise(rows: pa.Table, seed: int) -> pa.Table:
 
 def _write(lake: Lake, table: Table, rows: pa.Table) -> None:
     write_deltalake(
-        lake.delta(table.name), rows.cast(table.schema), mode="append", writer_properties=layout(table)
+        lake.delta(table.name), rows.cast(table.schema), mode="append", writer_properties=row_groups(table)
     )
 
 

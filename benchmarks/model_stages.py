@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.bench import Bench, Figure, apart
-from trimarf_assets.agents import stages
 from trimarf_assets.agents.aggregation import cluster
+from trimarf_assets.engine.chunks import subjects, tabulate
+from trimarf_assets.engine.lakes import ALL_STAGES, open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.vlm import Chat, Reply
 
@@ -28,11 +28,11 @@ class Stages(Encoders):
     """Runs a lake's objects through the agents as one chunk, and notes what the VLM is asked."""
 
     def __init__(self, lake: Path) -> None:
-        self.settings = Lake(lake).settings()
+        self.settings = open_lake(lake).settings()
         super().__init__(self.settings)
-        db = query.connect(Lake(lake))
+        db = query.connect(open_lake(lake))
         self._tables = {name: db.sql(f"FROM raw.{name}").pl() for name in MESH}
-        self._tables["objects"] = db.sql("SELECT object_id, content_hash FROM objects ORDER BY 1").pl()
+        self._tables["objects"] = db.sql("SELECT object_id, content_hash, hint FROM objects ORDER BY 1").pl()
         self.objects = len(self._tables["objects"])
         self.local = local_vlm(self.settings.vlm)
         self.vlm, self.objects_at_once = self, self.local.objects_at_once
@@ -56,7 +56,9 @@ class Stages(Encoders):
     def seconds(self, stage: str) -> float:
         """An object."""
         started = time.perf_counter()
-        self._tables[stage] = getattr(stages, stage)(self._tables, self.settings, self)
+        declared, ids = ALL_STAGES[stage], self._tables["objects"]["object_id"].to_list()
+        objects = subjects(declared, self._tables, self.settings)
+        self._tables[stage] = tabulate(declared, ids, declared.compute(objects, self))
         return (time.perf_counter() - started) / self.objects
 
 

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 import typer
 import yaml
 
+from trimarf_assets.ask.asking import Asker
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.evaluation.metrics import names_it, share
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.perception.asking import Asker
 
 _QUESTION = "What is this?"
 
@@ -31,7 +31,7 @@ def main(corpus: Path, lake: Path | None = None, sample: int = 170) -> None:
     named, strictly = [], []
     with TemporaryDirectory() as scratch:
         os.environ["TRIMARF_CACHE"] = scratch
-        asker = Asker(Lake(lake or Path(scratch, "no-lake")))
+        asker = Asker(open_lake(lake or Path(scratch, "no-lake")))
         for row in [row for row in rows[1::2] + rows[::2] if row["label"]][:sample]:
             path = corpus / row["path"]
             text = (asker.ask(path.stem, _QUESTION) if lake else asker.ask_file(path, _QUESTION)).text

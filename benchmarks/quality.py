@@ -15,9 +15,9 @@ import yaml
 
 from benchmarks.bench import Figure, rows
 from benchmarks.commands import trimarf
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.evaluation.metrics import names_it
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 
 _STRATEGIES = ("max_score", "max_confidence", "weighted_vote", "concatenation", "thompson", "epsilon_greedy")
 _PAPER = "--profile=paper"
@@ -73,9 +73,9 @@ def main(
     held_out = halves(corpus)["held-out"]
     files = [corpus / row["path"] for row in held_out]
     trimarf("run", *files, "--lake", lake, *([] if score else ["--until=point_clouds"]))
-    if group and query.count(query.connect(Lake(lake)), "objects") > len(held_out):
+    if group and query.count(query.connect(open_lake(lake)), "objects") > len(held_out):
         raise SystemExit("Variants sample the whole lake, so it must hold the held-out half alone.")
-    labels = Lake(lake).report("held-out.csv")
+    labels = open_lake(lake).report("held-out.csv")
     with labels.open("w", encoding="utf-8", newline="") as file:
         lines = [(row["sha256"], row["label"], "|".join(row["synonyms"])) for row in held_out]
         csv.writer(file).writerows([("sha256", "label", "synonyms"), *lines])

@@ -12,7 +12,7 @@ from unittest import mock
 from benchmarks import quality
 from benchmarks.bench import Bench, Figure, rows
 from benchmarks.commands import measure, trimarf
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 
 
 def default(bench: Bench) -> Iterator[Figure]:
@@ -59,7 +59,7 @@ def partition(bench: Bench) -> Iterator[Figure]:
     lake = bench.prepared(count, "default", "objects")
     [row] = rows(lake, "SELECT DISTINCT batch FROM objects")
     job = ("job", "execute", "-m", "trimarf_assets.definitions", "-j", "caption")
-    with mock.patch.dict(os.environ, TRIMARF_LAKE=str(lake), DAGSTER_HOME=str(home(Lake(lake)))):
+    with mock.patch.dict(os.environ, TRIMARF_LAKE=str(lake), DAGSTER_HOME=str(home(open_lake(lake)))):
         run = measure(
             sys.executable, "-m", "dagster", *job, "--tags", json.dumps({"dagster/partition": row["batch"]})
         )
@@ -78,10 +78,10 @@ def finished(bench: Bench) -> Path:
 
 def stage_seconds(lake: Path) -> Counter[str]:
     """Each stage's own work, with the loading of its models, but not finding, reading or committing rows."""
-    from trimarf_assets.lake.schemas import STAGES
+    from trimarf_assets.engine.lakes import STAGES
     from trimarf_assets.orchestration.instance import lake_instance
 
-    with lake_instance(Lake(lake)) as (instance, _):
+    with lake_instance(open_lake(lake)) as (instance, _):
         events = {key.path[-1]: key for key in instance.all_asset_keys()}
         return Counter(
             {

@@ -14,8 +14,9 @@ import typer
 
 from benchmarks.commands import machine, trimarf
 from trimarf_assets.agents.duplicates import near_duplicates
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake, literal
+from trimarf_assets.lake.store import literal
 from trimarf_assets.shipped import RESOURCES
 
 _ROWS = """
@@ -42,7 +43,7 @@ def main(rows: int = 10_000_000, new: int = 5000, until: str = "captions") -> No
                 f"SET enable_progress_bar = false; COPY ({_ROWS.format(rows=size)}) TO {literal(str(index))}"
             )
             took = trimarf("run", "objaverse-xl:origin=github", "--lake", lake, "--until", "objects")
-            objects = query.count(query.connect(Lake(lake)), "objects")
+            objects = query.count(query.connect(open_lake(lake)), "objects")
             lines.append(f"{title}: {took.seconds:.0f} s, {took.peak_gb:.1f} GB; {objects:,} objects")
         lines.append(f"files that the refresh wrote: {_files_of_last_commit(lake)}")
         lines.append(f"status: {trimarf('status', '--lake', lake).seconds:.1f} s")
@@ -57,7 +58,7 @@ def main(rows: int = 10_000_000, new: int = 5000, until: str = "captions") -> No
 
 
 def _files_of_last_commit(lake: Path) -> int:
-    return next(iter(Lake(lake).delta("objects").history(1)))["operationMetrics"]["num_added_files"]
+    return next(iter(open_lake(lake).delta("objects").history(1)))["operationMetrics"]["num_added_files"]
 
 
 def _partition_seconds(lake: Path, until: str) -> float:
@@ -67,7 +68,7 @@ def _partition_seconds(lake: Path, until: str) -> float:
     from trimarf_assets.orchestration.instance import lake_instance
 
     trimarf("run", RESOURCES / "samples", "--lake", lake, "--until", until)
-    with lake_instance(Lake(lake)) as (instance, _):
+    with lake_instance(open_lake(lake)) as (instance, _):
         [run] = instance.get_run_records(dg.RunsFilter(job_name="caption"))
     return run.end_time - run.start_time
 

@@ -23,14 +23,14 @@ COLORS = {"red": (220, 20, 20), "green": (20, 180, 20), "blue": (20, 20, 220), "
 
 def use_fake_models(monkeypatch):
     from tests.fakes import FakeModels
-    from trimarf_assets import api
+    from trimarf_assets.api import files
+    from trimarf_assets.engine import head_start, runner, tools
     from trimarf_assets.models import loading, revisions
-    from trimarf_assets.orchestration import head_start, runner, tools
 
     models = FakeModels()
     monkeypatch.setattr(revisions, "revision_of", lambda model: f"fake-{model.model}")
     monkeypatch.setattr(revisions, "fetch", lambda model: None)
-    for module in (api, runner):
+    for module in (files, runner):
         monkeypatch.setattr(module, "release_mesh_workers", lambda: None)  # they take seconds to start
     monkeypatch.setattr(head_start, "libraries", lambda settings: [])
     monkeypatch.setattr(tools, "local_vlm", lambda settings: models.vlm)
@@ -60,15 +60,15 @@ def write_model(path, *look, **options):
 
 def catalog(lake, *sources, limit=None, settings=()):
     """Without Dagster, which is quicker. Returns how many objects are new or changed."""
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.orchestration.configure import Change
+    from trimarf_assets.engine.configure import Change
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.sources.catalog import update_catalog
     from trimarf_assets.sources.spec import parse
     from trimarf_assets.sources.survey import Survey
 
-    opened, specs = Lake(lake), [parse(str(source)) for source in sources]
+    opened, specs = open_lake(lake), [parse(str(source)) for source in sources]
     Change(opened, pairs=settings).apply()
-    return update_catalog(lambda: Survey(opened, opened.settings(), specs, limit))
+    return update_catalog(lambda: Survey(opened, opened.state(), specs, limit))
 
 
 def write_source(folder):

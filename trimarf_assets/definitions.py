@@ -1,24 +1,15 @@
 """What Dagster loads. It imports no torch and touches no storage."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
 
-from trimarf_assets.assets import meshes, method
-from trimarf_assets.assets.duplicates import duplicates_asset
-from trimarf_assets.assets.objects import objects_asset
-from trimarf_assets.assets.perception import perception_assets
-from trimarf_assets.assets.sql_models import sql_model_assets
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.machine import own_process
-from trimarf_assets.orchestration.automation import automation
-from trimarf_assets.orchestration.deployment import Deployment, LakeResource
-from trimarf_assets.orchestration.jobs import jobs
-from trimarf_assets.orchestration.stage_asset import stage_asset
+from trimarf_assets.orchestration.deployment import Deployment
+from trimarf_assets.orchestration.lake_definitions import definitions_of
 
 
 def build_definitions(
@@ -32,28 +23,7 @@ def build_definitions(
     from one stage to the next.
     """
     prefix = (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)
-    return definitions_of(Lake(lake), Deployment(tuple(filter(None, prefix))), executor)
-
-
-def definitions_of(
-    lake: Lake, deployment: Deployment, executor: dg.ExecutorDefinition | None
-) -> dg.Definitions:
-    stages = vars(meshes) | vars(method)
-    with warnings.catch_warnings(category=dg.PreviewWarning, action="ignore"):  # checks by partition
-        assets = [stage_asset(stages[name], deployment) for name in STAGES]
-    own_jobs = jobs(deployment, executor)
-    return dg.Definitions(
-        assets=[
-            objects_asset(deployment),
-            *assets,
-            duplicates_asset(deployment),
-            sql_model_assets(deployment),
-            *perception_assets(deployment),
-        ],
-        jobs=list(own_jobs.values()),
-        resources={deployment.resource: LakeResource(location=str(lake))},
-        **automation(deployment, own_jobs),
-    )
+    return definitions_of(open_lake(lake), Deployment(tuple(filter(None, prefix))), executor)
 
 
 @dg.definitions

@@ -1,6 +1,6 @@
 -- One row for each object that could not be captioned, with the first stage that failed and the reason.
 WITH failed_rows AS (
-    SELECT * FROM stg_stage_rows WHERE error IS NOT NULL
+    FROM stg_current ANTI JOIN stg_due USING (object_id, stage) WHERE error IS NOT NULL AND NOT after_review
 ),
 
 faults AS (
@@ -10,7 +10,6 @@ faults AS (
     UNION ALL
     SELECT object_id, stage, step, error_kind, error
     FROM failed_rows
-    JOIN stg_wanted USING (object_id, stage, fingerprint)
     UNION ALL
     SELECT object_id, 'objects', 0, 'missing', 'The file went from its source before it was captioned.'
     FROM stg_stranded

@@ -12,6 +12,6 @@ SELECT
     sum(output_tokens)::BIGINT AS output_tokens,
     sum(cost) AS cost
 FROM stg_run_totals
-JOIN raw.recipe USING (stage)
+JOIN (FROM raw.recipe WHERE is_present) USING (stage)
 GROUP BY day, stage, step
 ORDER BY day, step

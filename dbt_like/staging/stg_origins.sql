@@ -1,8 +1,8 @@
--- For each gated caption: the dialogue, views and runs that it was made from, followed by fingerprint.
+-- For each gated caption: the dialogue, views and runs that it was made from, followed by their results.
 WITH fused AS (
     SELECT
         object_id,
-        fingerprint,
+        result,
         any_value(view) FILTER ("leading") AS leading_view,
         list(view ORDER BY view) AS views,
         any_value(inputs) AS inputs
@@ -11,13 +11,22 @@ WITH fused AS (
 ),
 
 scored AS (
-    SELECT object_id, fingerprint, any_value(inputs) AS inputs FROM caption_scores GROUP BY ALL
+    SELECT object_id, result, any_value(inputs) AS inputs FROM caption_scores GROUP BY ALL
 ),
 
 asked AS (
-    SELECT object_id, fingerprint, count(*) AS dialogues, any_value(run_id) AS run_id, max(updated_at) AS asked_at
+    SELECT object_id, result, count(*) AS dialogues, any_value(run_id) AS run_id, max(updated_at) AS asked_at
     FROM candidate_captions
     GROUP BY ALL
+),
+
+fresh AS (
+    SELECT object_id
+    FROM stg_current
+    ANTI JOIN (FROM stg_due WHERE stage = 'gated_captions') USING (object_id)
+    WHERE stage IN ('candidate_captions', 'gated_captions') AND NOT is_old
+    GROUP BY object_id
+    HAVING count(*) = 2
 )
 
 SELECT
@@ -31,11 +40,10 @@ SELECT
     gated.run_id AS gate_run_id,
     gated.updated_at AS gated_at,
     gated.fingerprint,
-    wanted.object_id IS NOT NULL AS is_current
+    fresh.object_id IS NOT NULL AS is_current
 FROM gated_captions AS gated
 JOIN objects ON objects.object_id = gated.object_id
-LEFT JOIN (FROM stg_wanted WHERE stage = 'gated_captions') AS wanted
-    ON wanted.object_id = gated.object_id AND wanted.fingerprint = gated.fingerprint
-LEFT JOIN fused ON fused.object_id = gated.object_id AND list_contains(gated.inputs, fused.fingerprint)
-LEFT JOIN scored ON scored.object_id = gated.object_id AND list_contains(fused.inputs, scored.fingerprint)
-LEFT JOIN asked ON asked.object_id = gated.object_id AND list_contains(scored.inputs, asked.fingerprint)
+LEFT JOIN fresh ON fresh.object_id = gated.object_id
+LEFT JOIN fused ON fused.object_id = gated.object_id AND list_contains(gated.inputs, fused.result)
+LEFT JOIN scored ON scored.object_id = gated.object_id AND list_contains(fused.inputs, scored.result)
+LEFT JOIN asked ON asked.object_id = gated.object_id AND list_contains(scored.inputs, asked.result)

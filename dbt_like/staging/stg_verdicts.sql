@@ -15,5 +15,5 @@ SELECT
 FROM gated_captions AS gated
 JOIN objects ON objects.object_id = gated.object_id
 LEFT JOIN raw.review_flags AS flags
-    ON flags.object_id = gated.object_id AND list_contains(flags.inputs, gated.fingerprint)
+    ON flags.object_id = gated.object_id AND list_contains(flags.inputs, gated.result)
 LEFT JOIN failures ON failures.object_id = gated.object_id

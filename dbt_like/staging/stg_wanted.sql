@@ -1,14 +1,12 @@
--- The fingerprint that each object's rows in each stage carry when they are up to date.
+-- The marks that an object's rows in each stage may carry: the present recipe's, and those of earlier releases.
 SELECT
     objects.object_id,
-    objects.batch,
-    objects.missing,
-    recipe.stage,
-    recipe.step,
-    recipe.reads_file,
-    recipe.threshold,
-    md5(concat(objects.content_hash, objects.up, recipe.digest, if(recipe.hinted, objects.hint, NULL)))
-        AS fingerprint
+    recipe.* EXCLUDE (digest, hinted),
+    if(
+        recipe.digest IS NULL,
+        objects.content_hash,
+        md5(concat(objects.content_hash, objects.up, recipe.digest, if(recipe.hinted, objects.hint, NULL)))
+    ) AS recipe
 FROM objects
 CROSS JOIN raw.recipe
 WHERE objects.error IS NULL

@@ -1,4 +1,4 @@
-"""Batches of simple coloured objects, and the method's stages run over them without a lake."""
+"""Simple coloured objects, and the method's stages run over them without a lake."""
 
 import io
 
@@ -7,8 +7,8 @@ import polars as pl
 from PIL import Image
 
 from tests.fakes import THRESHOLD, FakeModels
-from trimarf_assets.agents import stages
-from trimarf_assets.lake.method_tables import METHOD_TABLES
+from trimarf_assets.engine.chunks import subjects, tabulate
+from trimarf_assets.engine.lakes import LAYOUT, STAGES
 from trimarf_assets.settings.changes import change
 
 RGB = {"red": (200, 30, 30), "green": (40, 160, 50), "blue": (30, 60, 200), "gray": (150, 150, 150)}
@@ -27,7 +27,7 @@ def thing(color, views=OBLIQUE, blank=(), has_color=True, missing_textures=(), c
     xyz = np.random.default_rng(0).normal(size=(600, 3))
     xyz /= np.linalg.norm(xyz, axis=1, keepdims=True)
     rgb = np.full(xyz.shape, RGB[cloud_color or color], np.uint8)
-    facts = {"has_color": has_color, "missing_textures": list(missing_textures)}
+    facts = {"has_color": has_color, "missing_textures": list(missing_textures), "faces": 5000}
     return {
         "objects": [{"object_id": color, "content_hash": f"hash of {color}", "hint": hint}],
         "renders": [
@@ -48,10 +48,11 @@ def run(things, settings=None, models=None):
     """Every table by name. As in a lake, a stage gets only the tables it reads, without failed objects."""
     settings, models = settings or settings_of(), models or FakeModels()
     tables = {name: pl.DataFrame([row for each in things for row in each[name]]) for name in things[0]}
-    failed = []
-    for table in METHOD_TABLES:
-        batch = {name: tables[name].filter(~pl.col("object_id").is_in(failed)) for name in table.reads}
-        batch["objects"] = tables["objects"].filter(~pl.col("object_id").is_in(failed))
-        rows = tables[table.name] = getattr(stages, table.name)(batch, settings, models)
-        failed += rows.filter(pl.col("error").is_not_null())["object_id"].to_list()
+    models.settings, failed = settings, []
+    for name, stage in STAGES.items():
+        if name not in LAYOUT.upstream_of("renders", "point_clouds"):
+            chunk = {table: rows.filter(~pl.col("object_id").is_in(failed)) for table, rows in tables.items()}
+            objects = subjects(stage, chunk, settings)
+            tables[name] = tabulate(stage, chunk["objects"]["object_id"], stage.compute(objects, models))
+            failed += tables[name].filter(pl.col("error").is_not_null())["object_id"].to_list()
     return tables

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.lakes import COLORS, SMALL, sql, trimarf, write_model
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 
 
 def evaluate(labels, lake):
@@ -92,6 +92,6 @@ def test_an_unknown_encoder_is_calibrated_before_it_gates(tmp_path, models):
     assert "shuffled" in out and "wrong by the labels" in out
     trimarf("run", "--lake", lake).succeeds()
     [(least,)] = sql(lake, "SELECT min(similarity) FROM gated_captions")
-    assert 0.1 < Lake(lake).settings().gate.threshold < least + 0.1
+    assert 0.1 < open_lake(lake).settings().gate.threshold < least + 0.1
     assert not models.vlm.calls
     assert evaluate(source, lake)["type_accuracy"]["value"] == 0.75

@@ -5,16 +5,16 @@ import pyarrow as pa
 import pytest
 
 from tests.lakes import trimarf
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import OBJECTS, REVIEW_DECISIONS
-from trimarf_assets.lake.store import Lake
 
 
 class Shelf:
     """A lake of `ball`, `boîte rouge`, `can` and `broken`, edited in place of running it again."""
 
     def __init__(self, path):
-        self.path, self._lake = path, Lake(path)
+        self.path, self._lake = path, open_lake(path)
         self._objects = query.connect(self._lake).sql("FROM objects").pl()
         self.ids = dict(self._objects.select("source_id", "object_id").iter_rows())
 

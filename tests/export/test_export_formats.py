@@ -11,9 +11,8 @@ from PIL import Image
 from pyarrow import parquet
 
 from tests.lakes import files_of, sql
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.export import formats, run
-from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
-from trimarf_assets.lake.store import Lake
 
 EVERYTHING = ("--views", "--cameras", "--clouds")
 AWKWARD = 'A "tin", 5″ tall;\r\nits lid says \\N 缶.'
@@ -122,8 +121,8 @@ def test_what_is_made_to_be_handed_on_names_no_folder_of_this_machine(shelf, sou
 
 
 def test_an_object_whose_views_are_being_redone_goes_out_without_them(shelf, tmp_path, one_at_a_time):
-    for table in (RENDERS, POINT_CLOUDS):
-        Lake(shelf.path).delete(table, f"object_id = '{shelf.ids['can']}'")
+    for table in (STAGES["renders"].table, STAGES["point_clouds"].table):
+        open_lake(shelf.path).delete(table, f"object_id = '{shelf.ids['can']}'")
     for out in ("a.parquet", "a.jsonl", "a.tar"):
         shelf.export(tmp_path / out, *EVERYTHING).succeeds()
     rows = {row["id"]: row for row in parquet.read_table(tmp_path / "a.parquet").to_pylist()}

@@ -9,9 +9,9 @@ import pytest
 from trimesh.creation import icosphere
 
 from tests.geometry.builders import Gltf, chair, model_file, write
+from trimarf_assets.engine.lakes import STAGES
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers, check_rendering
-from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.settings.geometry import Cloud, Limits, Mesh, Views
 
 SMALL = Views(set="front", size=64)
@@ -39,8 +39,8 @@ def outcomes(limits, *jobs):
 def test_rows_fit_their_tables_and_bad_files_keep_their_place(tmp_path, workers, good):
     jobs = [MeshJob(model_file(write(tmp_path / "bad.glb", "")), 0), good]
     for table, (bad, rows) in (
-        (RENDERS, workers.render(jobs, Mesh(), SMALL)),
-        (POINT_CLOUDS, workers.sample(jobs, Mesh(), Cloud(points=512))),
+        (STAGES["renders"].table, workers.render(jobs, Mesh(), SMALL)),
+        (STAGES["point_clouds"].table, workers.sample(jobs, Mesh(), Cloud(points=512))),
     ):
         assert bad.kind == "empty"
         assert set(rows[0]) <= set(table.schema.names)

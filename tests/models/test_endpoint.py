@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from tests.endpoint_server import Server, choice, completion, error, like_vllm
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BudgetSpent, TrimarfError
 from trimarf_assets.lake.replies import Replies, open_replies
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.endpoint import Endpoint
 from trimarf_assets.models.vlm import Chat
 from trimarf_assets.settings.vlm import Vlm
@@ -36,7 +36,7 @@ def server():
 def endpoint(server, tmp_path):
     def make(**settings):
         vlm = Vlm(**{"model": "test", "base_url": server.url, "patience": 0.6} | settings)
-        return Endpoint(vlm, Replies(Lake(tmp_path), "run", "batch"), threading.Event())
+        return Endpoint(vlm, Replies(open_lake(tmp_path), "run", "batch"), threading.Event())
 
     return make
 
@@ -197,7 +197,7 @@ def test_workers_that_want_the_same_replies_pay_once(server, endpoint, tmp_path)
         one, other = pool.map(lambda vlm: vlm.reply(chats(4)), [endpoint(), endpoint(concurrency=2)])
     assert one == other
     assert len(server.seen) == 4
-    assert open_replies(Lake(tmp_path)).spending() == [("run", "batch", 4, 4, 1600, 40, None)]
+    assert open_replies(open_lake(tmp_path)).spending() == [("run", "batch", 4, 4, 1600, 40, None)]
 
 
 def test_any_difference_in_the_request_misses_the_cache(server, endpoint):
@@ -224,7 +224,7 @@ def test_a_budget_holds_across_runs(server, endpoint, tmp_path):
         with pytest.raises(BudgetSpent):
             endpoint(budget=0.055).reply(chats(20))
     assert len(server.seen) == 5
-    assert open_replies(Lake(tmp_path)).spending()[0][-1] == pytest.approx(0.05)
+    assert open_replies(open_lake(tmp_path)).spending()[0][-1] == pytest.approx(0.05)
 
 
 def test_a_budget_without_prices_is_refused(server, endpoint):

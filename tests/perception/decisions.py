@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from tests.lakes import sql
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake.schemas import REVIEW_DECISIONS
-from trimarf_assets.lake.store import Lake
 
 
 def decide(lake, source_id, decision, caption=None, name=None):
@@ -20,4 +20,4 @@ def decide(lake, source_id, decision, caption=None, name=None):
         "name": name,
         "decided_at": datetime.now(UTC),
     }
-    Lake(lake).append(REVIEW_DECISIONS, pa.Table.from_pylist([row], REVIEW_DECISIONS.schema))
+    open_lake(lake).append(REVIEW_DECISIONS, pa.Table.from_pylist([row], REVIEW_DECISIONS.schema))

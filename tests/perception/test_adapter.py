@@ -10,15 +10,15 @@ import torch
 
 from tests.lakes import sql, trimarf
 from tests.models.checkpoints import noise
+from trimarf_assets.ask.asking import Asker
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.evaluation.adapter import evaluate_adapter
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.models import revisions
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.prompting import model_inputs
 from trimarf_assets.models.vlm import Chat
-from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.perception import adapters, lessons, training
-from trimarf_assets.perception.asking import Asker
 from trimarf_assets.perception.data import update_instructions
 from trimarf_assets.perception.model import Exchange, PointVlm, Sight
 from trimarf_assets.perception.reader import new_encoder
@@ -41,7 +41,7 @@ def trainable(things, tiny_vlm, monkeypatch):
     monkeypatch.setattr(revisions, "fetch", lambda model: tiny_vlm)
     monkeypatch.setattr(training, "fetch", lambda model: tiny_vlm)
     monkeypatch.setattr(lessons, "_WARMUP_BATCH", 4)
-    Change(Lake(things), pairs=SHORT).apply()
+    Change(open_lake(things), pairs=SHORT).apply()
     return things
 
 
@@ -67,9 +67,9 @@ def test_a_pair_sees_its_own_sight_and_nothing_else(model):
 
 
 def test_an_interrupted_training_ends_as_an_unbroken_one(trainable, tmp_path, monkeypatch):
-    broken = Lake(shutil.copytree(trainable, tmp_path / "broken"))
+    broken = open_lake(shutil.copytree(trainable, tmp_path / "broken"))
     trimarf("train", "--lake", trainable).succeeds()
-    whole = adapters.latest(Lake(trainable))
+    whole = adapters.latest(open_lake(trainable))
     assert (whole["objects"], len(whole["warmup_losses"]), len(whole["losses"])) == (4, 2, 6)
     assert json.loads(whole["data_versions"])["instructions"] == 1
 

@@ -12,10 +12,10 @@ from PIL import Image
 
 from tests.lakes import COLORS, SMALL, trimarf, write_model
 from tests.perception.decisions import decide
+from trimarf_assets.ask import evidence
+from trimarf_assets.ask.asking import Asker
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.geometry.workers import MeshWorkers
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.perception import evidence
-from trimarf_assets.perception.asking import Asker
 from trimarf_assets.perception.locating import sought
 
 
@@ -38,7 +38,7 @@ def test_a_file_is_drawn_once_and_its_name_is_not_told(tmp_path, models, monkeyp
 def test_an_object_is_answered_from_the_lake_under_its_reviewed_name(things, models, monkeypatch):
     forbid_mesh_work(monkeypatch)
     decide(things, "vase", "edit", "A blue urn.", "urn")
-    answer = Asker(Lake(things)).ask("vase", "Where is the handle?")
+    answer = Asker(open_lake(things)).ask("vase", "Where is the handle?")
     assert (answer.used_points, answer.box, answer.picture) == (False, None, None)
     [chat] = models.vlm.chats
     assert chat.turns == ("This is an urn. Where is the handle?",) and len(chat.images) == 2
@@ -105,5 +105,5 @@ def test_what_a_question_seeks(question, thing):
 
 
 def test_loading_it_imports_no_torch():
-    code = "import sys, trimarf_assets.perception.asking; sys.exit('torch' in sys.modules)"
+    code = "import sys, trimarf_assets.ask.asking; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,8 +8,7 @@ import pytest
 from tests import fakes
 from tests.lakes import sql, trimarf
 from tests.perception.decisions import decide
-from trimarf_assets.lake.perception_tables import PERCEPTION_TABLES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import instructions
 from trimarf_assets.perception.clouds import overlap, shape_of, turned
@@ -23,9 +22,11 @@ def block(*sides):
 
 
 def test_a_lake_of_captions_has_none_of_it(things):
-    assert not {path.name for path in things.iterdir()} & {*PERCEPTION_TABLES, "weights"}
-    assert [sql(things, f"FROM {name}") for name in (*PERCEPTION_TABLES, "pending")] == [[]] * 4
-    trimarf("run", "--lake", things, "--until", "descriptions", "--dry-run").fails("neither")
+    assert not (things / "weights").exists()
+    assert [
+        sql(things, f"FROM {name}") for name in ("descriptions", "instructions", "adapters", "pending")
+    ] == [[]] * 4
+    trimarf("run", "--lake", things, "--until", "descriptions", "--dry-run").fails("can't be estimated")
 
 
 def test_paragraphs_follow_the_accepted_captions(things, models):
@@ -65,9 +66,12 @@ def test_a_paragraph_below_the_gate_teaches_nothing(things, models):
     assert sql(things, "SELECT description, passed FROM descriptions") == [
         ("A pink elephant. It is flat overall.", False)
     ]
-    version = update_instructions(Lake(things))
+    version = update_instructions(open_lake(things))
     assert not sql(things, "FROM instructions WHERE task = 'description'")
-    assert update_instructions(Lake(things)) == version and Lake(things).delta("instructions").version() == 1
+    assert (
+        update_instructions(open_lake(things)) == version
+        and open_lake(things).delta("instructions").version() == 1
+    )
 
 
 def test_no_family_and_no_scene_crosses_the_split():

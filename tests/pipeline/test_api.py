@@ -6,7 +6,7 @@ import pytest
 
 from tests.endpoint_server import Server, like_vllm
 from tests.lakes import ROOT, SMALL, sql
-from trimarf_assets.api import Caption, Captioner, Failure, caption
+from trimarf_assets import Caption, Captioner, Failure, caption
 from trimarf_assets.errors import BadObject, BudgetSpent, TrimarfError
 
 SETTINGS = dict(pair.split("=") for pair in SMALL[1::2])

@@ -6,8 +6,7 @@ import dagster as dg
 
 from tests.lakes import ROOT, SMALL, sql, trimarf
 from trimarf_assets import build_definitions
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.orchestration.instance import lake_instance
 
 
@@ -60,7 +59,9 @@ def test_lineage_shows_what_each_asset_reads(tmp_path):
     def parents(name):
         return {key.path[-1] for key in graph.get(dg.AssetKey(name)).parent_keys}
 
-    assert {name: parents(name) for name in STAGES} == {name: set(t.reads) for name, t in STAGES.items()}
+    assert {name: parents(name) for name in STAGES} == {
+        name: set(s.table.reads) for name, s in STAGES.items()
+    }
     assert parents("captions") == {"stg_captions"} and "duplicates" in parents("stg_captions")
     assert parents("stg_verdicts") >= {"gated_captions", "objects"}
 
@@ -70,7 +71,7 @@ def test_the_configure_job_asks_before_redoing_the_vlm(lake):
     for confirm in (False, True):
         config = {"change_settings": {"config": {"profile": "paper", "confirm": confirm}}}
         assert launch(definitions, "configure", instance, config).success is confirm
-        assert Lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
+        assert open_lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
 
 
 def test_the_retry_remove_and_maintenance_jobs(lake):
@@ -105,6 +106,6 @@ def test_dagsters_own_storage_reads_the_history_that_the_command_line_wrote(lake
 def test_a_command_line_run_is_in_the_lakes_instance_even_if_it_was_copied_without_one(lake):
     shutil.rmtree(lake / "dagster")
     trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3").succeeds()
-    with lake_instance(Lake(lake)) as (instance, _):
+    with lake_instance(open_lake(lake)) as (instance, _):
         batches = instance.get_materialized_partitions(dg.AssetKey("gated_captions"))
         assert [(batch,) for batch in batches] == sql(lake, "SELECT DISTINCT batch FROM objects")

@@ -2,11 +2,10 @@ import pytest
 
 from tests.endpoint_server import Server
 from tests.lakes import trimarf
-from trimarf_assets.cli import doctor
-from trimarf_assets.geometry import workers
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine import health
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.models import revisions
-from trimarf_assets.orchestration.configure import Change
 
 
 @pytest.fixture(autouse=True)
@@ -25,12 +24,12 @@ def test_a_healthy_machine_passes_without_a_lake(tmp_path):
 
 
 def test_every_fault_is_named_and_the_other_checks_still_run(lake, monkeypatch):
-    monkeypatch.setattr(workers, "check_rendering", lambda: "a driver")
-    monkeypatch.setattr(doctor, "LEAST_FREE_BYTES", float("inf"))
+    monkeypatch.setattr(health, "check_rendering", lambda: "a driver")
+    monkeypatch.setattr(health, "LEAST_FREE_BYTES", float("inf"))
     monkeypatch.delenv("NO_SUCH_KEY", raising=False)
     with Server() as server:
         remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.api_key_env=NO_SUCH_KEY"]
-        Change(Lake(lake), pairs=remote).apply()
+        Change(open_lake(lake), pairs=remote).apply()
         result = trimarf("doctor", "--lake", lake)
     assert result.code == 1 and len(verdicts(result)) == 6
     assert {name for name, verdict in verdicts(result).items() if verdict == "FAIL"} == {"disk", "endpoint"}

@@ -7,8 +7,8 @@ import pytest
 
 from tests.endpoint_server import Server, choice, completion, error, like_vllm, unreliable
 from tests.lakes import COMMAND, ROOT, SMALL, files_of, sql, trimarf, write_model
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake.replies import Replies
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.instance import lake_instance
 
 KEY = "sk-test-0123456789abcdef"
@@ -86,7 +86,7 @@ def test_killed_and_resumed_it_repeats_only_what_was_in_flight(lake):
     times = Counter(json.dumps(seen.request) for seen in server.seen)
     assert [request for request in times if times[request] > 1] == [json.dumps(server.seen[3].request)]
     assert sql(lake, REDONE) == [(3,)]
-    with lake_instance(Lake(lake)) as (instance, _):
+    with lake_instance(open_lake(lake)) as (instance, _):
         assert {run.status.value for run in instance.get_runs()} == {"SUCCESS", "FAILURE"}
 
 

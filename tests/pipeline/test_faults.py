@@ -8,36 +8,34 @@ import time
 import pytest
 
 from tests.lakes import sql, use_fake_models
-from trimarf_assets.assets import method
+from trimarf_assets.engine import writer
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import STAGES, open_lake
+from trimarf_assets.engine.runner import Runner
 from trimarf_assets.lake import query, sql_models
 from trimarf_assets.lake.faults import FAULTS
-from trimarf_assets.lake.method_tables import METHOD_TABLES
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration import writer
-from trimarf_assets.orchestration.configure import Change
-from trimarf_assets.orchestration.runner import Runner
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="forks, kills and limits processes")
 CAPTIONS = "SELECT object_id, caption, status FROM captions ORDER BY 1"
 AS_BEFORE = (
     " UNION ALL ".join(f"SELECT '{name}', count(*) FROM raw.{name}" for name in STAGES) + " ORDER BY 1"
 )
+MODEL_STAGES = list(STAGES)[list(STAGES).index("view_embeddings") :]
 
 
-def bring_up_to_date(lake, only=None, started=None, most_bytes=None, stages=METHOD_TABLES):
+def bring_up_to_date(lake, only=None, started=None, most_bytes=None, stages=MODEL_STAGES):
     with pytest.MonkeyPatch.context() as monkeypatch:
         use_fake_models(monkeypatch)
         monkeypatch.setattr(writer, "COMMIT_SECONDS", 0)
-        [(batch,)] = query.connect(Lake(lake)).execute("SELECT DISTINCT batch FROM objects").fetchall()
+        [(batch,)] = query.connect(open_lake(lake)).execute("SELECT DISTINCT batch FROM objects").fetchall()
         if most_bytes:
             import resource
 
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-        for table in stages:
+        for name in stages:
             try:
                 report = lambda *progress: started and started.set()  # noqa: E731
-                Runner(Lake(lake), vars(method)[table.name], batch, "test", report).run(only)
+                Runner(open_lake(lake), STAGES[name], batch, "test", report).run(only)
             except FAULTS:
                 raise SystemExit(3) from None
 
@@ -46,17 +44,23 @@ def bring_up_to_date(lake, only=None, started=None, most_bytes=None, stages=METH
 def processes():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["trimarf_assets.assets.method", "sklearn.cluster", "pandas", "tests.lakes"]
+        [
+            "trimarf_assets.engine.runner",
+            "trimarf_assets.agents.aggregation",
+            "sklearn.cluster",
+            "pandas",
+            "tests.lakes",
+        ]
     )
     return context
 
 
 def outdate(lake, version):
-    Change(Lake(lake), pairs=[f"versions.view_embeddings={version}"]).apply()
+    Change(open_lake(lake), pairs=[f"versions.{name}={version}" for name in MODEL_STAGES]).apply()
 
 
 def assert_sound(lake):
-    db = query.connect(Lake(lake))
+    db = query.connect(open_lake(lake))
     assert [
         test.name for tests in sql_models.tests().values() for test in tests if query.rows(db, test.sql)
     ] == []
@@ -96,7 +100,7 @@ def test_eight_writers_on_one_partition(lake, processes):
     outdate(lake, 2)
     shares = [None, None, *([object_id] for object_id, *_ in before[0] * 2)]
     racers = [
-        processes.Process(target=bring_up_to_date, args=(lake, only), kwargs={"stages": METHOD_TABLES[:3]})
+        processes.Process(target=bring_up_to_date, args=(lake, only), kwargs={"stages": MODEL_STAGES[:3]})
         for only in shares
     ]
     for process in racers:

@@ -7,11 +7,9 @@ import time
 import pytest
 
 from tests.lakes import ROOT, SMALL, files_of, sql, trimarf, write_model, write_source
+from trimarf_assets.engine import head_start
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import progress
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration import head_start
 from trimarf_assets.sources import catalog
 
 NAMES = "SELECT source_id, name, status FROM captions ORDER BY 1"
@@ -139,8 +137,7 @@ def test_a_run_in_which_nothing_could_be_read_fails(tmp_path, models):
     trimarf("run", tmp_path / "empty.glb", "--lake", tmp_path / "lake").fails("No object could be captioned")
 
 
-def test_in_a_large_lake_too_a_run_is_judged_by_its_own_objects(lake, tmp_path, monkeypatch):
-    monkeypatch.setattr(progress, "SMALL", 1)
+def test_a_run_is_judged_by_its_own_objects(lake, tmp_path):
     (tmp_path / "empty.glb").touch()
     result = trimarf("run", tmp_path / "empty.glb", "--lake", lake, "--until", "renders")
     assert "1 object (1 failed)" in result.fails("No object could be captioned").err
@@ -148,7 +145,7 @@ def test_in_a_large_lake_too_a_run_is_judged_by_its_own_objects(lake, tmp_path, 
 
 def test_the_libraries_that_are_imported_ahead_exist_and_are_whole_before_a_model_is_used(lake, monkeypatch):
     monkeypatch.undo()
-    settings = Lake(lake).settings()
+    settings = open_lake(lake).settings()
     assert all(map(importlib.util.find_spec, head_start.libraries(settings)))
     imported = []
     monkeypatch.setattr(head_start, "import_quickly", lambda name: time.sleep(0.02) or imported.append(name))

@@ -4,9 +4,9 @@ import io
 import pytest
 
 from tests.lakes import sql, trimarf
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query, sql_models
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.shipped import QUERIES
 
 PUBLIC = {
@@ -29,9 +29,9 @@ def test_the_public_columns_print_in_every_format(lake, form):
 
 
 def test_every_model_is_valid_and_passes_its_tests_in_a_new_and_a_finished_lake(lake, tmp_path):
-    Change(Lake(tmp_path / "new")).apply()
+    Change(open_lake(tmp_path / "new")).apply()
     for place in (tmp_path / "new", lake):
-        db = query.connect(Lake(place))
+        db = query.connect(open_lake(place))
         for name, tests in sql_models.tests().items():
             query.rows(db, f"FROM {name}")
             assert [test.name for test in tests if query.rows(db, test.sql)] == []

@@ -1,20 +1,21 @@
 """The schedule, the sensor, maintenance and takedowns."""
 
+import re
+
 import dagster as dg
 import polars as pl
 
 from tests.endpoint_server import Server, like_vllm
 from tests.lakes import SMALL, catalog, files_of, sql, trimarf, write_model
 from trimarf_assets import build_definitions
-from trimarf_assets.assets import meshes
-from trimarf_assets.lake import progress, query
-from trimarf_assets.lake.schemas import TABLES
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration import automation, maintenance
+from trimarf_assets.engine import maintenance
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import LAYOUT, STAGES, open_lake
+from trimarf_assets.engine.runner import Runner
+from trimarf_assets.lake import derived, query
+from trimarf_assets.orchestration import automation
 from trimarf_assets.orchestration.automation import WORK_TAG
-from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.orchestration.instance import lake_instance
-from trimarf_assets.orchestration.runner import Runner
 from trimarf_assets.sources import catalog as placing
 
 
@@ -23,7 +24,7 @@ class Daemon:
 
     def __init__(self, lake):
         self.definitions = build_definitions(lake)
-        with lake_instance(Lake(lake)) as (self.instance, _):
+        with lake_instance(open_lake(lake)) as (self.instance, _):
             pass  # a closed instance opens its files again when it is used
         self._repository = self.definitions.get_repository_def()
         self._job = self.definitions.resolve_job_def("update")
@@ -104,7 +105,7 @@ def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monke
     daemon = Daemon(lake)
     with Server(lambda request: like_vllm(request, cost=1)) as server:
         remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.concurrency=1", "vlm.budget=4"]
-        Change(Lake(lake), pairs=[*remote, "naming.views=1", "dialogue.views=1"]).apply()
+        Change(open_lake(lake), pairs=[*remote, "naming.views=1", "dialogue.views=1"]).apply()
         [batch] = daemon.tick("watch").values()
         assert not daemon.run(batch).success
         assert daemon.settle("watch") == [batch.partition_key]
@@ -116,8 +117,8 @@ def test_a_source_out_of_reach_holds_up_no_object_that_was_already_drawn(tmp_pat
     monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
     folder, lake = write_model(tmp_path / "m" / "a.glb").parent, tmp_path / "lake"
     catalog(lake, folder, settings=SMALL[1::2])
-    for stage in (meshes.renders, meshes.point_clouds):
-        Runner(Lake(lake), stage, "m-0001", "test", lambda *progress: None).run()
+    for stage in map(STAGES.get, LAYOUT.upstream_of("renders", "point_clouds")):
+        Runner(open_lake(lake), stage, "m-0001", "test", lambda *progress: None).run()
     catalog(lake, write_model(folder / "b.glb", "blue"))
     folder.rename(tmp_path / "unmounted")
     daemon = Daemon(lake)
@@ -126,16 +127,16 @@ def test_a_source_out_of_reach_holds_up_no_object_that_was_already_drawn(tmp_pat
 
 
 def test_stored_counts_are_never_stale(lake, monkeypatch):
-    monkeypatch.setattr(progress, "SMALL", 0)
-    assert "4 objects (3 captioned, 1 failed)" in trimarf("status", "--lake", lake).out
+    monkeypatch.setattr(derived, "FEW", 0)
+    assert "4 objects (3 accepted, 1 failed)" in trimarf("status", "--lake", lake).out
     assert (lake / "progress" / "partitions.json").exists()
     trimarf("run", "--lake", lake, "--set", "gate.threshold=0.3", "--until", "objects").succeeds()
     out = trimarf("status", "--lake", lake).out
-    assert "(1 failed, 3 pending)" in out and "objects an hour" in out and "left" in out
+    assert re.search(r"gated_captions +0 +3 ", out) and "objects an hour" in out and "left" in out
 
 
 def test_maintenance_merges_files_under_a_reader(lake):
-    opened, table = Lake(lake), TABLES["renders"]
+    opened, table = open_lake(lake), LAYOUT.tables["renders"]
     rows = query.connect(opened).sql("FROM raw.renders").to_arrow_table()
     first = [object_id == rows["object_id"][0] for object_id in rows["object_id"]]
     opened.delete(table, f"object_id = '{rows['object_id'][0]}'")
@@ -163,7 +164,7 @@ def test_a_removed_object_is_nowhere_and_stays_away(lake, source):
             assert object_id not in str(pl.read_parquet(path, glob=False).to_dicts()), path
         elif "dagster" not in path.parts and "settings" not in path.parts:
             assert b"barrel" not in path.read_bytes() and "boîte".encode() not in path.read_bytes(), path
-    with lake_instance(Lake(lake)) as (instance, _):
+    with lake_instance(open_lake(lake)) as (instance, _):
         history = [event.to_json() for run in instance.get_runs() for event in instance.all_logs(run.run_id)]
         assert "barrel" not in str([history, instance.get_asset_records()])
     trimarf("run", source, "--lake", lake).succeeds()

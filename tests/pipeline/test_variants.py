@@ -1,5 +1,5 @@
 from tests.lakes import sql, trimarf
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 
 NEW = "It has a lid."
 CAPTIONS = "FROM captions ORDER BY 1"
@@ -22,7 +22,7 @@ def test_a_variant_is_tried_compared_and_adopted_without_paying_twice(lake, mode
     trimarf("run", "--lake", lake).succeeds()
     assert not models.vlm.calls
     trimarf("variant", "drop", "two", "--lake", lake).succeeds()
-    assert not Lake(lake).variants()
+    assert not open_lake(lake).variants()
     assert sql(lake, "SELECT count(*) FROM captions WHERE caption LIKE '%lid%'") == [(3,)]
 
 

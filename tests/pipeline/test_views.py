@@ -6,10 +6,9 @@ import pytest
 import trimarf_assets
 from tests.doubt import raise_the_threshold
 from tests.lakes import sql, trimarf
-from trimarf_assets.lake import query, sql_models
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import RECIPES, Lake
-from trimarf_assets.orchestration.configure import Change
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import STAGES, open_lake
+from trimarf_assets.lake import derived, query, sql_models
 from trimarf_assets.review.decisions import Decision, record
 
 MARTS = [name for name, model in sql_models.models().items() if model.layer == "marts"]
@@ -30,34 +29,36 @@ def rows(db, name):
 
 @pytest.mark.parametrize("opened", [trimarf_assets.connect, shell], ids=["connect", "shell"])
 def test_a_users_own_duckdb_follows_the_lake(lake, opened):
-    (Lake(lake).place / "settings" / RECIPES).delete()  # as in a lake from before they were stored
     db = opened(lake)
     assert isinstance(db, duckdb.DuckDBPyConnection)
     assert db.sql(STATE).fetchall() == sql(lake, STATE) != []
 
-    own = Lake(lake)
+    own = open_lake(lake)
     [ball] = query.rows(query.connect(own), "FROM objects WHERE source_id = 'ball'")
     record(own, "someone", [Decision(**ball, decision="reject")])
     own.delta("gated_captions").create_checkpoint()
-    own.delete(STAGES["gated_captions"], "name = 'vase'")  # its file stays in the folder
+    own.delete(STAGES["gated_captions"].table, "name = 'vase'")  # its file stays in the folder
     raise_the_threshold(lake)
     assert db.sql(STATE).fetchall() == [("ball", "filtered"), ("boîte rouge", "review")]
-    assert db.sql("SELECT stage FROM pending").fetchall() == [("gated_captions",)]
+    assert db.sql("SELECT stage FROM pending ORDER BY step").fetchall() == [
+        ("gated_captions",),
+        ("review_flags",),
+    ]
 
 
 def test_kept_models_agree_with_the_plain_ones_and_follow_the_lake(lake, monkeypatch):
-    plain = query.connect(Lake(lake))
+    plain = query.connect(open_lake(lake))
     expected = {name: rows(plain, name) for name in MARTS}
     assert not (lake / "derived").exists()
 
-    monkeypatch.setattr(query, "_FEW", 0)
-    kept = query.connect(Lake(lake))
+    monkeypatch.setattr(derived, "FEW", 0)
+    kept = query.connect(open_lake(lake))
     assert {name: rows(kept, name) for name in MARTS} == expected
     assert {path.name for path in (lake / "derived").iterdir()} == set(query.KEPT)
 
-    Lake(lake).delete(STAGES["gated_captions"], "name = 'vase'")
+    open_lake(lake).delete(STAGES["gated_captions"].table, "name = 'vase'")
     assert [source_id for source_id, _ in sql(lake, STATE)] == ["ball", "boîte rouge"]
-    Change(Lake(lake), pairs=["versions.review_flags=2"]).apply()
+    Change(open_lake(lake), pairs=["versions.review_flags=2"]).apply()
     assert sql(lake, "SELECT count(*) FROM pending") == [(4,)]
 
 
@@ -72,5 +73,5 @@ def test_the_marts_count_what_the_lake_holds(lake):
     assert columns("sum(games)", "bandit_stats") == columns("count(*)", "bandit_selections")
     assert columns("sum(input_tokens)", "throughput") == columns("sum(input_tokens)", "object_costs")
     assert columns("DISTINCT vlm, is_current, leading_view IN views, dialogues > 0", "caption_lineage") == [
-        (Lake(lake).settings().vlm.model, True, True, True)
+        (open_lake(lake).settings().vlm.model, True, True, True)
     ]

@@ -2,7 +2,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.doubt import raise_the_threshold
-from trimarf_assets.lake.followed import FollowedLake
+from trimarf_assets.engine.lakes import follow_lake
 from trimarf_assets.review.server import Desk, application
 
 
@@ -17,7 +17,7 @@ class Page(TestClient):
     """Asks the server what the page's script does."""
 
     def __init__(self, lake, against=None, reviewer="reviewer 1"):
-        super().__init__(application(Desk(FollowedLake(lake), reviewer, against)), "http://127.0.0.1:3001")
+        super().__init__(application(Desk(follow_lake(lake), reviewer, against)), "http://127.0.0.1:3001")
 
     def rows(self, **wanted):
         return self.get("/api/objects", params=wanted).raise_for_status().json()["rows"]

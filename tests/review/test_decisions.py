@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from tests.lakes import sql, trimarf, write_model
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.evaluation import threshold
-from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.configure import Change
 from trimarf_assets.review import decisions, server
 
 STATE = "SELECT source_id, status, name, caption FROM captions ORDER BY source_id"
@@ -77,7 +77,7 @@ def test_many_decisions_stay_in_few_files(page, doubtful, monkeypatch):
     row = page.rows()[0]
     for number in range(5):
         page.decide(row, "edit", caption=f"A thing of {number} parts.")
-    assert len(Lake(doubtful).files("review_decisions")) < 3
+    assert len(open_lake(doubtful).files("review_decisions")) < 3
     assert sql(doubtful, "SELECT count(*), arg_max(caption, decided_at) FROM review_decisions") == [
         (5, "A thing of 4 parts.")
     ]
@@ -113,13 +113,13 @@ def test_calibration_learns_from_decisions_and_redoes_nothing(page, doubtful, mo
     view = page.decide(row, "accept").json()["shown_view"]
     for _ in range(2):
         trimarf("calibrate", "--lake", doubtful).succeeds()
-    settings = Lake(doubtful).settings()
+    settings = open_lake(doubtful).settings()
     assert settings.gate.threshold < 0.9 and settings.selection.priors[view] > settings.selection.prior
     assert sql(doubtful, "FROM pending") == []
     assert sql(doubtful, "SELECT DISTINCT threshold FROM gated_captions") == [(settings.gate.threshold,)]
     assert sql(doubtful, "SELECT DISTINCT status FROM captions") == [("accepted",)]
 
-    Change(Lake(doubtful), pairs=["gate.threshold=0.5"]).apply()
+    Change(open_lake(doubtful), pairs=["gate.threshold=0.5"]).apply()
     assert sql(doubtful, "SELECT DISTINCT stage FROM pending ORDER BY 1") == [
         ("gated_captions",),
         ("review_flags",),

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from tests.lakes import trimarf
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.engine.lakes import open_lake
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_another_site_can_neither_read_nor_post(page, doubtful, headers):
     row = page.rows()[0]
     page.headers.update(headers)
     assert page.get("/api/objects").status_code == page.decide(row, "reject").status_code == 403
-    assert Lake(doubtful).files("review_decisions") == []
+    assert open_lake(doubtful).files("review_decisions") == []
 
 
 def test_only_small_json_is_posted(page):

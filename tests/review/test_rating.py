@@ -3,16 +3,15 @@ import shutil
 import pyarrow as pa
 
 from tests.lakes import sql
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
 
 
 def with_other_captions(lake, place):
     """A copy in which all but the vase are called a thing."""
-    other = Lake(shutil.copytree(lake, place))
+    other = open_lake(shutil.copytree(lake, place))
     rows = query.rows(query.connect(other), "FROM raw.gated_captions WHERE name <> 'vase'")
-    table = STAGES["gated_captions"]
+    table = STAGES["gated_captions"].table
     changed = pa.Table.from_pylist([row | {"caption": "A thing."} for row in rows], table.schema)
     other.replace_objects(table, rows[0]["batch"], changed)
     return str(place)

@@ -5,9 +5,8 @@ import pyarrow as pa
 import pytest
 
 from tests.lakes import sql, trimarf
+from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake
 
 STATE = "SELECT source_id, decision, name, caption FROM captions ORDER BY source_id"
 FORMULA = '=HYPERLINK("http://other.example")'
@@ -28,9 +27,9 @@ def imported(lake, path, rows, encoding="utf-8", **dialect):
 
 
 def give_the_can(lake, caption):
-    [row] = query.rows(query.connect(Lake(lake)), "FROM raw.gated_captions WHERE name = 'vase'")
-    table = STAGES["gated_captions"]
-    Lake(lake).replace_objects(
+    [row] = query.rows(query.connect(open_lake(lake)), "FROM raw.gated_captions WHERE name = 'vase'")
+    table = STAGES["gated_captions"].table
+    open_lake(lake).replace_objects(
         table, row["batch"], pa.Table.from_pylist([row | {"caption": caption}], table.schema)
     )
 

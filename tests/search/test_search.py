@@ -6,9 +6,9 @@ from PIL import Image
 
 from tests.doubt import raise_the_threshold
 from tests.lakes import sql, trimarf, write_model
-from trimarf_assets.lake.schemas import STAGES
-from trimarf_assets.lake.store import Lake, among
-from trimarf_assets.orchestration.configure import Change
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import STAGES, open_lake
+from trimarf_assets.lake.store import among
 
 
 def search(lake, *arguments):
@@ -39,12 +39,12 @@ def test_it_follows_the_lake_and_covers_every_status(lake):
     raise_the_threshold(lake)
     [can] = search(lake, "vase", "--limit", 1)
     assert can["status"] == "review"
-    Lake(lake).delete(STAGES["gated_captions"], among("object_id", [can["object_id"]]))
+    open_lake(lake).delete(STAGES["gated_captions"].table, among("object_id", [can["object_id"]]))
     assert search(lake, "vase")[0] == can | {"status": "pending", "name": None, "caption": None}
-    Lake(lake).delete(STAGES["view_embeddings"], among("object_id", [can["object_id"]]))
+    open_lake(lake).delete(STAGES["view_embeddings"].table, among("object_id", [can["object_id"]]))
     assert "can" not in [row["source_id"] for row in search(lake, "vase")]
 
-    Change(Lake(lake), pairs=["image_text.model=someone/other"]).apply()
+    Change(open_lake(lake), pairs=["image_text.model=someone/other"]).apply()
     assert search(lake, "vase") == []  # the stored vectors are another encoder's
 
 

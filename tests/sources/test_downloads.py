@@ -2,10 +2,10 @@ import pytest
 
 from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf
 from tests.mirror import sha256
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BadObject, Postponed
 from trimarf_assets.geometry.files import inspect
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake
 from trimarf_assets.settings.changes import change
 from trimarf_assets.sources.fetching import Fetcher
 
@@ -19,7 +19,7 @@ def fetch(mirror, tmp_path, models):
     def run(source="objaverse-xl", *settings):
         mirror.publish()
         catalog(tmp_path / "lake", source)
-        rows = query.rows(query.connect(Lake(tmp_path / "lake")), "FROM objects")
+        rows = query.rows(query.connect(open_lake(tmp_path / "lake")), "FROM objects")
         fetcher = Fetcher(change(None, pairs=["downloads.attempts=2", *settings]))
         with fetcher.files(rows) as files:
             found = {

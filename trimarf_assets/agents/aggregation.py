@@ -5,39 +5,20 @@ from dataclasses import asdict
 from itertools import groupby
 
 import numpy as np
-import polars as pl
 from scipy.special import softmax
 
-from trimarf_assets.agents.bandit import choose, sureness
-from trimarf_assets.agents.batch import Batch, Models, Row, Subject, name_columns, subjects, tabulate
+from trimarf_assets.agents.bandit import Choice, choose, sureness
 from trimarf_assets.agents.claims import checked_descriptions
-from trimarf_assets.agents.fusion import fuse, merge_chat
+from trimarf_assets.agents.fusion import fuse
 from trimarf_assets.agents.names import name_in
 from trimarf_assets.agents.naming import Views
-from trimarf_assets.errors import BadObject, TrimarfError
-from trimarf_assets.lake.method_tables import BANDIT_SELECTIONS, CAPTION_SCORES
+from trimarf_assets.agents.subject import Row, Subject, name_columns
+from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.vlm import Reply, Usage
-from trimarf_assets.settings.method import Method
+from trimarf_assets.settings.method import Fusion, Method, Selection
 
 
-def caption_scores(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
-    """Each description, cleaned, checked, clustered and scored against every view."""
-    described = {subject: _descriptions(subject, settings) for subject in subjects(batch)}
-    texts = list(dict.fromkeys(row["text"] for rows in described.values() for row in rows))
-    encoded = zip(models.sentence.embed_texts(texts), models.image_text.embed_texts(texts), strict=True)
-    embeddings = dict(zip(texts, encoded, strict=True))
-    scale = models.image_text.logit_scale if settings.scoring.logit_scale else 1.0
-
-    def rows(subject: Subject) -> list[Row]:
-        if not (own := described[subject]):
-            raise BadObject("no_description", "Nothing that the VLM said was about the object.")
-        meanings, looks = map(np.array, zip(*(embeddings[row["text"]] for row in own), strict=True))
-        return _scored(own, meanings, looks, subject.view_embeddings(), scale, settings)
-
-    return tabulate(CAPTION_SCORES, described, rows)
-
-
-def _descriptions(subject: Subject, settings: Method) -> list[Row]:
+def descriptions(subject: Subject, settings: Method) -> list[Row]:
     return [
         {
             "view": candidate["view"],
@@ -52,7 +33,7 @@ def _descriptions(subject: Subject, settings: Method) -> list[Row]:
     ]
 
 
-def _scored(
+def scored(
     rows: list[Row], meanings: np.ndarray, looks: np.ndarray, views: Views, scale: float, settings: Method
 ) -> list[Row]:
     """`meanings` are the descriptions as the sentence encoder reads them, `looks` as the image-text one."""
@@ -97,42 +78,35 @@ def cluster(meanings: np.ndarray, eps: float | None) -> np.ndarray:
     return DBSCAN(eps=eps, min_samples=1, metric="cosine").fit_predict(meanings)
 
 
-def bandit_selections(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
-    """Each view's winning description, and the caption that they fuse into."""
-    choices = {
-        subject: [
-            choose(list(scores), settings.selection, subject.seed(view, "bandit"))
-            for view, scores in groupby(subject.rows("caption_scores"), lambda row: row["view"])
-        ]
-        for subject in subjects(batch)
-    }
-    merged: dict[Subject, Reply] = {}
-    if settings.fusion.method == "merge":
-        chats = [
-            merge_chat(own, settings.fusion.merge, subject.seed("merge")) for subject, own in choices.items()
-        ]
-        merged = dict(zip(choices, models.vlm.reply(chats), strict=True))
+def choices_of(subject: Subject, settings: Selection) -> list[Choice]:
+    """Each view's winning description."""
+    return [
+        choose(list(scores), settings, subject.seed(view, "bandit"))
+        for view, scores in groupby(subject.rows("caption_scores"), lambda row: row["view"])
+    ]
 
-    def rows(subject: Subject) -> list[Row]:
-        scores, reply = subject.rows("caption_scores"), merged.get(subject)
-        fused = fuse(choices[subject], scores, settings.fusion, reply)
-        names = name_columns(scores[0]) | {"name": scores[0]["name"] or name_in(fused.caption) or "object"}
-        return [
-            {
-                "view": choice.view,
-                "arms": choice.arms,
-                "pulls": choice.pulls,
-                "values": choice.values,
-                "prior": choice.prior,
-                "text": choice.text,
-                "view_score": choice.score,
-                "leading": choice.view == fused.leading_view,
-                "caption": fused.caption,
-                "score": fused.score,
-                **names,
-                **asdict(reply.usage if reply and index == 0 else Usage()),
-            }
-            for index, choice in enumerate(choices[subject])
-        ]
 
-    return tabulate(BANDIT_SELECTIONS, choices, rows)
+def selections(
+    subject: Subject, choices: Sequence[Choice], fusion: Fusion, merged: Reply | None
+) -> list[Row]:
+    """The object's rows of `bandit_selections`: the winners, and the caption that they fuse into."""
+    scores = subject.rows("caption_scores")
+    fused = fuse(choices, scores, fusion, merged)
+    names = name_columns(scores[0]) | {"name": scores[0]["name"] or name_in(fused.caption) or "object"}
+    return [
+        {
+            "view": choice.view,
+            "arms": choice.arms,
+            "pulls": choice.pulls,
+            "values": choice.values,
+            "prior": choice.prior,
+            "text": choice.text,
+            "view_score": choice.score,
+            "leading": choice.view == fused.leading_view,
+            "caption": fused.caption,
+            "score": fused.score,
+            **names,
+            **asdict(merged.usage if merged and index == 0 else Usage()),
+        }
+        for index, choice in enumerate(choices)
+    ]

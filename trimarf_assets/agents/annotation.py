@@ -4,38 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-import polars as pl
 
-from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
 from trimarf_assets.agents.dialogue import Interview, hold
 from trimarf_assets.agents.names import name_in, name_in_hint
 from trimarf_assets.agents.naming import Namer, Verdict, typical_first
+from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.errors import BadObject
-from trimarf_assets.lake.method_tables import CANDIDATE_CAPTIONS, VIEW_EMBEDDINGS
+from trimarf_assets.models import Models
 from trimarf_assets.models.vlm import Usage
 from trimarf_assets.settings.method import Method, Naming
 
 
-def view_embeddings(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
-    """Each view that is not blank, as the image-text encoder sees it."""
-    shown = {subject: _images(subject) for subject in subjects(batch)}
-    images = [image for own in shown.values() for image in own.values()]
-    embeddings = dict(zip(images, models.image_text.embed_images(images), strict=True))
-
-    def rows(subject: Subject) -> list[Row]:
-        if not shown[subject]:
-            raise BadObject("blank", "Every view of the object is blank.")
-        return [{"view": view, "embedding": embeddings[image]} for view, image in shown[subject].items()]
-
-    return tabulate(VIEW_EMBEDDINGS, shown, rows)
-
-
-def _images(subject: Subject) -> dict[str, bytes]:
-    return {row["view"]: row["image"] for row in subject.rows("renders") if not row["blank"]}
-
-
 @dataclass
-class _Case:
+class Case:
     """What has been asked about one object so far."""
 
     subject: Subject
@@ -47,7 +28,7 @@ class _Case:
 
     def ask(self, view: str, kind: str) -> Interview:
         name = self.verdict.name if self.verdict else "object"
-        image = _images(self.subject)[view]
+        image = self.subject.images()[view]
         self.interviews.append(Interview(self.subject, view, image, kind, name, self.material))
         return self.interviews[-1]
 
@@ -55,11 +36,11 @@ class _Case:
         return [interview for interview in self.interviews if interview.kind == kind and interview.dialogues]
 
 
-def candidate_captions(batch: Batch, settings: Method, models: Models) -> pl.DataFrame:
+def ask_about(objects: Sequence[Subject], settings: Method, models: Models) -> dict[Subject, Case]:
     """Every dialogue about each object: first for its name, where the recipe asks, then for descriptions."""
     namer = Namer(settings.naming, models.image_text) if settings.naming.enabled else None
     rank = namer.rank_views if namer else typical_first
-    cases = {subject: _Case(subject, rank(subject.view_embeddings())) for subject in subjects(batch)}
+    cases = {subject: Case(subject, rank(subject.view_embeddings())) for subject in objects}
     if namer:
         _name(list(cases.values()), namer, settings.naming, models)
     dialogue = settings.dialogue
@@ -69,10 +50,10 @@ def candidate_captions(batch: Batch, settings: Method, models: Models) -> pl.Dat
         waiting = [case for case in cases.values() if not case.answers("description")]
         interviews = [case.ask(view, "description") for case in waiting for view in case.views[views]]
         hold(interviews, dialogue.turns, dialogue.samples, dialogue.temperature, models.vlm)
-    return tabulate(CANDIDATE_CAPTIONS, cases, lambda subject: _rows(cases[subject]))
+    return cases
 
 
-def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) -> None:
+def _name(cases: Sequence[Case], namer: Namer, naming: Naming, models: Models) -> None:
     """Ask about one view after another, for as long as an object's name is in doubt."""
     doubtful = list(cases)
     for rank in range(naming.views):
@@ -91,7 +72,8 @@ def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) 
             case.material = namer.material(case.subject.view_embeddings(), case.verdict.name)
 
 
-def _rows(case: _Case) -> list[Row]:
+def candidates(case: Case) -> list[Row]:
+    """The object's rows of `candidate_captions`."""
     if not case.answers("description"):
         why = next((i.declined for i in case.interviews if i.declined), "empty")
         raise BadObject("declined", f"The VLM described none of the views that it was shown ({why}).")

@@ -2,9 +2,9 @@
 
 import re
 
-from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.colors import COLOR_WORDS
 from trimarf_assets.agents.phrases import DETAILS, MATERIAL_WORDS, split
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.agents.wording import sentences, tidy, with_article, words
 
 

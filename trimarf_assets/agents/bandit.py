@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimarf_assets.agents.batch import Row
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.agents.wording import sentences, without_repeats
 from trimarf_assets.settings.method import Selection
 

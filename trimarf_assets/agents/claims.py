@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from trimarf_assets.agents.batch import Row, Subject
 from trimarf_assets.agents.colors import (
     COLOR_WORDS,
     color_shares,
@@ -33,6 +32,7 @@ from trimarf_assets.agents.phrases import (
     noun_phrase,
     split,
 )
+from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.agents.wording import (
     FUNCTION_WORDS,
     about_the_object,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trimarf_assets.agents.batch import Subject
 from trimarf_assets.agents.colors import main_colors, pictured_colors
+from trimarf_assets.agents.subject import Subject
 from trimarf_assets.agents.wording import with_article
 from trimarf_assets.models.vlm import VLM, Chat, Sample, Usage
 from trimarf_assets.settings.method import Turn

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimarf_assets.agents.bandit import Choice
-from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.dialogue import fill
 from trimarf_assets.agents.phrases import DETAILS, LOOK_WORDS, Part, has_verb, join, split
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.settings.method import Fusion, Turn

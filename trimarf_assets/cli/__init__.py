@@ -56,5 +56,7 @@ def main() -> None:
 
         if not isinstance(error, FAULTS):
             raise
+        for note in getattr(error, "__notes__", ()):
+            say(note)
         say(f"Error: {one_line(error)}")
         sys.exit(1)

@@ -26,12 +26,12 @@ def ask(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer as JSON.")] = False,
 ) -> None:
     """Answer a question about an object or a scene. A file needs no lake, and no settings are saved."""
+    from trimarf_assets.ask.asking import Asker
     from trimarf_assets.cli.progress import waiting
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.perception import adapters
-    from trimarf_assets.perception.asking import Asker
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     asker = Asker(opened, profile or (), pairs or (), use_adapter=points)
     with waiting("Looking"):
         if Path(subject).exists():

@@ -33,10 +33,10 @@ def up(
     from honcho.manager import Manager
     from honcho.printer import Printer
 
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.orchestration.services import services
 
-    with services(Lake(lake)) as (environment, file):
+    with services(open_lake(lake)) as (environment, file):
         say(
             f"Dagster will be at http://127.0.0.1:{port}. "
             f"For another worker, first: source {shlex.quote(str(file))}"

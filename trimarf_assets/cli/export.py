@@ -41,14 +41,14 @@ def export(
 ) -> None:
     """Write the accepted captions as a data set."""
     from trimarf_assets.cli.progress import Bars
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.export import run
     from trimarf_assets.export.extras import Extras
     from trimarf_assets.export.selection import Filter
-    from trimarf_assets.lake.store import Lake
 
     wanted, extras = Filter(everything, where, licenses or ()), Extras(views, cameras, clouds)
     with Bars() as bars:
-        done = run.export(Lake(lake), out, form, wanted, extras, lambda *counts: bars("export", *counts))
+        done = run.export(open_lake(lake), out, form, wanted, extras, bars)
     *beside, main = done.paths
     size = sum(done.licenses.values())
     print(inert(f"Exported {size:,} caption{'' if size == 1 else 's'} to {main}"))

@@ -1,9 +1,11 @@
 """`trimarf remove`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from trimarf_assets.cli.consent import ask
 from trimarf_assets.cli.options import LakeOption
 from trimarf_assets.cli.output import inert, say
 
@@ -16,18 +18,18 @@ def remove(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Take objects down: out of every table, cache and old version, for good. Source files are left alone."""
-    from trimarf_assets.cli.update import ask
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.removal import Removal
     from trimarf_assets.orchestration.deployment import Deployment
     from trimarf_assets.orchestration.instance import lake_instance
-    from trimarf_assets.orchestration.removal import Removal
+    from trimarf_assets.orchestration.previews import forget_previews
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     removal = Removal(opened, objects)
     listed = "".join(f"\n  {row['uri']}" for row in removal.objects)
     ask(f"This erases for good, with the lake's old versions and reports:{listed}", yes)
     with lake_instance(opened) as (instance, _):
-        removal.apply(instance, Deployment())
+        removal.apply(partial(forget_previews, instance, Deployment()))
     print(inert("\n".join(removal.ids)))
     for copy in removal.copies:
         say(f"An exact copy remains: {copy['uri']}")

@@ -37,9 +37,9 @@ def review(
     """Accept, correct or reject captions, in a local page or a spreadsheet."""
     import getpass
 
-    from trimarf_assets.lake.followed import FollowedLake
+    from trimarf_assets.engine.lakes import follow_lake
 
-    opened, reviewer = FollowedLake(lake), (reviewer or "").strip() or getpass.getuser()
+    opened, reviewer = follow_lake(lake), (reviewer or "").strip() or getpass.getuser()
     if out and back:
         raise TrimarfError("Give --export or --import, and not both.")
     if out:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from trimarf_assets.cli.consent import confirm
 from trimarf_assets.cli.options import LakeOption, ProfileOption, SetOption, YesOption
-from trimarf_assets.cli.output import say
-from trimarf_assets.cli.shard import Shard
+from trimarf_assets.cli.output import inert, say
+from trimarf_assets.cli.reports import estimated, run_and_report
 from trimarf_assets.cli.sql import print_query
-from trimarf_assets.cli.train import following_until, materialise
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.shipped import RESOURCES
 
@@ -35,53 +35,50 @@ def run(
         list[str] | None,
         typer.Option(metavar="KIND", help="Try failures of this kind again, such as dead_link."),
     ] = None,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STAGE|all", help="Make again the rows that an earlier release's recipe made."),
+    ] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
 ) -> None:
     """Caption 3D models. A second run does only what is new or changed."""
-    import_quickly("trimarf_assets.cli.update")
+    import_quickly("trimarf_assets.orchestration.update")
     from trimarf_assets.cli.progress import waiting
-    from trimarf_assets.cli.update import Update, confirm, stages_until
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.orchestration.configure import Change
-    from trimarf_assets.sources.catalog import Difference
-    from trimarf_assets.sources.spec import parse
-    from trimarf_assets.sources.survey import Survey
+    from trimarf_assets.engine.configure import Change
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.shard import Shard
+    from trimarf_assets.orchestration.update import Update
 
-    opened, stages = Lake(lake), stages_until(until)
-    specs = [parse(source) for source in sources or ()]
-    update = Update(opened, stages, Shard.parse(shard) if shard else None)
-    change = Change(opened, profile or (), pairs or ())
-    following = following_until(until, change.settings, is_partial=bool(shard or dry_run))
-    if shard and not (specs or limit or dry_run):
-        opened.settings()  # The catalog is made beforehand, so that not every task lists every source.
-        surveyed = None
+    change = Change(open_lake(lake), profile or (), pairs or (), redo=redo or ())
+    update = Update.until(change, until, Shard.parse(shard) if shard else None)
+    if shard and not (sources or limit or dry_run or redo):
+        change.lake.settings()  # The catalog is made beforehand, so that not every task lists every source.
     else:
         with waiting("Listing the sources"):
-            surveyed = Difference(Survey(opened, change.settings, specs, limit))
-        for source in () if specs else surveyed.survey.vanished:
-            say(f"The source {source.root} is gone. Its rows are kept.")
-        if dry_run:
-            from trimarf_assets.cli.estimate import print_estimate
-
-            print_estimate(change, surveyed, stages)
-            return
+            vanished = update.survey(sources or (), limit)
+        for place in vanished:
+            say(f"The source {place} is gone. Its rows are kept.")
+    if dry_run:
+        print(inert(estimated(update.estimate(), change.settings)))
+        if change.redone:
+            print(inert(change.warning))
+        return
+    if redo and change.redone and not until:
+        say(estimated(update.estimate(), change.settings))
     confirm(change, yes)
-    change.apply()
-    update.run(surveyed, [str(spec) for spec in specs], limit, retry or ())
-    if following:
-        materialise(opened, following, update.chosen)
+    run_and_report(update, retry or ())
 
 
 def demo(
     lake: Annotated[str, typer.Option("--lake", metavar="PATH", help="The lake's folder.")] = "demo-lake",
 ) -> None:
     """Caption the sample objects, and draw a contact sheet of them."""
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.evaluation.contact_sheet import contact_sheet
     from trimarf_assets.lake import query
-    from trimarf_assets.lake.store import Lake
 
     run([str(RESOURCES / "samples")], lake)
-    opened = Lake(lake)
+    opened = open_lake(lake)
     db = query.connect(opened)
     print_query(db, "SELECT source_id, name, status, caption FROM captions ORDER BY source_id")
     sheet = opened.report("contact-sheet.png")

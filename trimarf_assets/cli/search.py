@@ -18,10 +18,10 @@ def search(
     form: FormatOption = Format.table,
 ) -> None:
     """Find objects by meaning, whatever their status."""
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.search import finding
 
-    rows = finding.search(Lake(lake), " ".join(wanted), limit)
+    rows = finding.search(open_lake(lake), " ".join(wanted), limit)
     columns = finding.COLUMNS[:5] if form is Format.table else finding.COLUMNS
     print_rows(columns, ([row[column] for column in columns] for row in rows), form)
     if not rows:

@@ -28,22 +28,22 @@ def sql(
     import_quickly("trimarf_assets.lake.query")
     import duckdb
 
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.lake.query import connect
-    from trimarf_assets.lake.store import Lake
 
     text = _text_of(query)
     try:
-        print_query(connect(Lake(lake)), text, form)
+        print_query(connect(open_lake(lake)), text, form)
     except duckdb.Error as error:
         raise TrimarfError(" ".join(str(error).partition("\n\nLINE")[0].split())) from None
 
 
 def views(lake: LakeOption = "lake") -> None:
     """Print the lake's views, for `duckdb -init FILE`."""
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.lake.shell import script
-    from trimarf_assets.lake.store import Lake
 
-    print(script(Lake(lake)))
+    print(script(open_lake(lake)))
 
 
 def print_query(db: "Connection", text: str, form: Format = Format.table) -> None:

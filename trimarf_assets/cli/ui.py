@@ -25,10 +25,10 @@ def dagster_dev(port: int) -> list[str]:
 
 def ui(lake: LakeOption = "lake", port: PortOption = 3000) -> None:
     """Serve Dagster's UI for the lake, with the runs of `trimarf run` in it."""
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.orchestration.instance import home, lake_instance
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     with lake_instance(opened):
         say(f"Dagster will be at http://127.0.0.1:{port}. Ctrl-C stops it.")
     dagster = subprocess.Popen(

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from trimarf_assets.cli.consent import confirm
 from trimarf_assets.cli.options import LakeOption, ProfileOption, SetOption, YesOption
 from trimarf_assets.cli.output import inert, print_rows, say
+from trimarf_assets.cli.reports import run_and_report, tallied
 
 if TYPE_CHECKING:
     from trimarf_assets.lake.store import Lake
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Try settings on a sample; compare, then adopt or drop.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The variant's name.")]
-SAMPLE = 20
 
 
 @app.command("try")
@@ -23,24 +24,23 @@ def try_(
     profile: ProfileOption = None,
     pairs: SetOption = None,
     sample: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=f"Objects to caption.  [default: {SAMPLE}]")
+        int | None, typer.Option(min=1, metavar="N", help="Objects to caption: 20, or as many as last time.")
     ] = None,
     yes: YesOption = False,
 ) -> None:
     """Caption a sample under other settings, reusing every stored row that they leave unchanged."""
-    from trimarf_assets.cli.update import Update, confirm
-    from trimarf_assets.lake import query
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.lake.variants import draw_sample, variant_place
-    from trimarf_assets.orchestration.configure import Change
+    from trimarf_assets.engine.configure import Change
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.variants import draw_sample, variant_place
+    from trimarf_assets.orchestration.update import Update
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     variant = variant_place(opened, name)
     change = Change(variant, profile or (), pairs or (), base=variant.settings_if_any() or opened.settings())
     confirm(change, yes)
     change.apply()
-    draw_sample(variant, sample or query.count(query.connect(variant), "objects") or SAMPLE)
-    Update(variant).run()
+    draw_sample(variant, sample)
+    run_and_report(Update.until(Change(variant), None))
     say(f"Next: `trimarf variant compare {name}`, then `adopt` or `drop`.")
 
 
@@ -52,14 +52,14 @@ def compare(
 ) -> None:
     """Print a variant's captions, quality and cost beside the lake's."""
     from trimarf_assets.cli.evaluate import print_scores
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.variants import open_variant
     from trimarf_assets.evaluation.labels import read_labels
     from trimarf_assets.evaluation.scoring import score
     from trimarf_assets.lake import query
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.lake.variants import open_variant
     from trimarf_assets.sources.spec import existing_path
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     variant = open_variant(opened, name)
     known = read_labels(existing_path(labels), query.connect(opened)) if labels else None
     results = score({"lake": opened, name: variant}, known)
@@ -77,16 +77,10 @@ def compare(
 @app.command()
 def adopt(name: Name, lake: LakeOption = "lake", yes: YesOption = False) -> None:
     """Give the lake a variant's settings. The next `trimarf run` reuses the variant's work."""
-    from trimarf_assets.cli.update import confirm
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.lake.variants import open_variant
-    from trimarf_assets.orchestration.configure import Change
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.variants import adoption, open_variant
 
-    opened = Lake(lake)
-    settings = open_variant(opened, name).settings()
-    # The budget is the whole lake's, and may have been changed since the variant was made.
-    budget = opened.settings().vlm.budget
-    change = Change(opened, pairs=[] if budget is None else [f"vlm.budget={budget}"], base=settings)
+    change = adoption(open_variant(open_lake(lake), name))
     confirm(change, yes)
     change.apply()
     say(f"Changed: {', '.join(change.keys) or 'nothing'}. `trimarf run` brings the captions up to date.")
@@ -95,30 +89,27 @@ def adopt(name: Name, lake: LakeOption = "lake", yes: YesOption = False) -> None
 @app.command()
 def drop(name: Name, lake: LakeOption = "lake") -> None:
     """Delete a variant."""
-    from trimarf_assets.lake.store import Lake
-    from trimarf_assets.lake.variants import drop_variant, open_variant
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.variants import drop_variant, open_variant
 
-    drop_variant(open_variant(Lake(lake), name))
+    drop_variant(open_variant(open_lake(lake), name))
 
 
 @app.command("list")
 def list_(lake: LakeOption = "lake") -> None:
     """List the lake's variants."""
-    from trimarf_assets.cli.status import outcomes, tally
-    from trimarf_assets.lake import query
-    from trimarf_assets.lake.progress import partitions
-    from trimarf_assets.lake.store import Lake
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.status import about, tally
 
-    opened = Lake(lake)
+    opened = open_lake(lake)
     opened.settings()
     rows = [
-        (name, tally(outcomes(query.connect(v), partitions(v))), _changes(opened, v))
-        for name, v in opened.variants().items()
+        (name, tallied(tally(about(v, None))), _changes(opened, v)) for name, v in opened.variants().items()
     ]
     print_rows(("variant", "holds", "changes"), rows)
 
 
 def _changes(lake: "Lake", variant: "Lake") -> str:
-    from trimarf_assets.orchestration.configure import Change
+    from trimarf_assets.engine.configure import Change
 
     return ", ".join(Change(lake, base=variant.settings()).keys) or "nothing"

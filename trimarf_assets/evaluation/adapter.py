@@ -10,11 +10,11 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation.metrics import Estimate, bleu4, mean, share
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.loading import Encoders
-from trimarf_assets.orchestration.runner import Progress
 from trimarf_assets.perception import adapters, locating, regions, scenes
 from trimarf_assets.perception.clouds import box_of, overlap, part
 from trimarf_assets.perception.data import Split
 from trimarf_assets.perception.model import REGION_NAMES, PointVlm, Sight
+from trimarf_assets.progress import Progress
 
 MOST_OBJECTS, MOST_SCENES = 200, 50
 _MOST_OPTIONS = 55

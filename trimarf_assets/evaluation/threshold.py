@@ -1,14 +1,17 @@
 """The paper's calibration of the gate, on a lake's own captions and its reviewers' decisions."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import ks_2samp
 
 from trimarf_assets.agents.calibration import Calibration, calibrate, learn_priors, shuffled_pairs
+from trimarf_assets.engine.configure import Change
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation.labels import Label
-from trimarf_assets.evaluation.metrics import names_it
+from trimarf_assets.evaluation.metrics import auc, names_it
 from trimarf_assets.evaluation.pairs import mean_embeddings
 from trimarf_assets.lake import query
 from trimarf_assets.lake.query import CURRENT
@@ -37,6 +40,30 @@ class Findings:
     pairs: dict[str, tuple[np.ndarray, np.ndarray]]
     """Similarities of good and of bad pairs, by the kind of bad pair."""
     priors: dict[str, float]
+
+    @property
+    def threshold(self) -> float:
+        return round(self.fit.threshold, 4)
+
+    def errors(self) -> list[tuple[str, int, float, float, float, float]]:
+        """For each kind of bad pair: how many there are, and the FNR, FPR, AUC and KS distance."""
+        return [
+            (
+                *(kind, len(bad), (good < self.threshold).mean(), (bad >= self.threshold).mean()),
+                *(auc(good, bad), ks_2samp(good, bad, method="asymp").statistic),
+            )
+            for kind, (good, bad) in self.pairs.items()
+        ]
+
+
+def save(lake: Lake, found: Findings) -> None:
+    """The fingerprints keep the former threshold, so nothing is redone."""
+    pairs = [
+        f"gate.threshold={found.threshold}",
+        f"gate.calibrated_from={json.dumps(lake.settings().gate.identity()['threshold'])}",
+        *(f"selection.priors.{view}={prior}" for view, prior in found.priors.items()),
+    ]
+    Change(lake, pairs=pairs).apply()
 
 
 def calibrate_lake(lake: Lake, labels: Mapping[str, Label]) -> Findings:

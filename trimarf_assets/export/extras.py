@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from trimarf_assets.export.selection import frugal
 from trimarf_assets.lake import query, views
-from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
 from trimarf_assets.lake.store import Lake, among, by_partition
 from trimarf_assets.lake.table import Table
 
@@ -32,13 +31,16 @@ class Attacher:
     def __init__(self, lake: Lake, extras: Extras, scratch: Path) -> None:
         self._db = frugal(query.connect(lake, ()), scratch / "extras")
         self._extras = extras
-        self._files = {table.name: by_partition(lake.files(table.name)) for table in (RENDERS, POINT_CLOUDS)}
+        self._files = {name: by_partition(lake.files(name)) for name in ("renders", "point_clouds")}
+        self._tables = lake.layout.tables
 
     def attach(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Adds their columns, which are null for an object that has no such rows just now."""
         columns = dict(self._of_renders(rows))
         if self._extras.clouds:
-            found = self._read(POINT_CLOUDS, rows, "any_value(xyz) AS xyz, any_value(rgb) AS rgb")
+            found = self._read(
+                self._tables["point_clouds"], rows, "any_value(xyz) AS xyz, any_value(rgb) AS rgb"
+            )
             columns["cloud"] = _clouds(found["xyz"].to_pylist(), found["rgb"].to_pylist())
         for name, column in columns.items():
             rows = rows.append_column(name, column)
@@ -59,7 +61,9 @@ class Attacher:
                 "cameras": f"list({camera} ORDER BY view)",
                 "transform": f"any_value({_matrix('transform')})",
             }
-        found = self._read(RENDERS, rows, ", ".join(f"{sql} AS {name}" for name, sql in columns.items()))
+        found = self._read(
+            self._tables["renders"], rows, ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
+        )
         yield from ((name, found[name].combine_chunks()) for name in columns)
 
     def _read(self, table: Table, rows: pa.RecordBatch, aggregates: str) -> pa.Table:

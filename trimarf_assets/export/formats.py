@@ -9,7 +9,7 @@ import yaml
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export import writers
 from trimarf_assets.export.destination import IsExport
-from trimarf_assets.export.writers import Batches
+from trimarf_assets.export.writers import Chunks
 from trimarf_assets.settings import Settings
 from trimarf_assets.shipped import RESOURCES
 from trimarf_assets.text import as_markdown
@@ -33,7 +33,7 @@ class About:
 class Layout:
     targets: dict[Path, IsExport | None]
     """As `destination.staged` takes them."""
-    write: Callable[[Batches, Path, About], None]
+    write: Callable[[Chunks, Path, About], None]
     """Given the rows, and where to write the main target."""
 
 
@@ -44,8 +44,8 @@ def format_of(out: Path) -> str:
 
 
 def layout(form: str, out: Path) -> Layout:
-    def one_file(is_export: IsExport, write: Callable[[Batches, Path], None]) -> Layout:
-        return Layout({out: is_export}, lambda batches, path, about: write(batches, path))
+    def one_file(is_export: IsExport, write: Callable[[Chunks, Path], None]) -> Layout:
+        return Layout({out: is_export}, lambda chunks, path, about: write(chunks, path))
 
     match form:
         case "cap3d":
@@ -67,24 +67,24 @@ def _is_cap3d(path: Path) -> bool:
     return _credits(path).is_file() and writers.is_attribution(_credits(path))
 
 
-def _cap3d(batches: Batches, path: Path, about: About) -> None:
-    writers.write_cap3d(writers.attributed(batches, _credits(path)), path)
+def _cap3d(chunks: Chunks, path: Path, about: About) -> None:
+    writers.write_cap3d(writers.attributed(chunks, _credits(path)), path)
 
 
-def _webdataset(batches: Batches, folder: Path, about: About) -> None:
-    batches = _begin_folder(batches, folder, about, "*.tar")
-    for number, shard in enumerate(writers.split(batches, SHARD_BYTES, TAR_SAMPLES)):
+def _webdataset(chunks: Chunks, folder: Path, about: About) -> None:
+    chunks = _begin_folder(chunks, folder, about, "*.tar")
+    for number, shard in enumerate(writers.split(chunks, SHARD_BYTES, TAR_SAMPLES)):
         writers.write_tar(shard, folder / f"shard-{number:06d}.tar")
 
 
-def _huggingface(batches: Batches, folder: Path, about: About) -> None:
-    batches = _begin_folder(map(writers.with_pictures, batches), folder, about, "data/train-*.parquet")
+def _huggingface(chunks: Chunks, folder: Path, about: About) -> None:
+    chunks = _begin_folder(map(writers.with_pictures, chunks), folder, about, "data/train-*.parquet")
     (folder / "data").mkdir()
-    for number, shard in enumerate(writers.split(batches, SHARD_BYTES)):
+    for number, shard in enumerate(writers.split(chunks, SHARD_BYTES)):
         writers.write_parquet(shard, folder / "data" / f"train-{number:05d}.parquet")
 
 
-def _begin_folder(batches: Batches, folder: Path, about: About, data_files: str) -> Batches:
+def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: str) -> Chunks:
     """Writes the card. The rows that it returns write the attribution as they pass."""
     folder.mkdir()
     files = [{"split": "train", "path": data_files}]
@@ -97,7 +97,7 @@ def _begin_folder(batches: Batches, folder: Path, about: About, data_files: str)
         licenses="\n".join(f"| {as_markdown(name or 'Not stated')} | {n:,} |" for name, n in about.licenses),
     )
     (folder / "README.md").write_text(text, encoding="utf-8")
-    return writers.attributed(batches, folder / "attribution.csv")
+    return writers.attributed(chunks, folder / "attribution.csv")
 
 
 def _model_name(model: str) -> str:

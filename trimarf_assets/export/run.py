@@ -1,7 +1,6 @@
 """One export, from the lake to its place."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,10 @@ from pathlib import Path
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export import destination, formats
 from trimarf_assets.export.extras import Attacher, Extras
-from trimarf_assets.export.selection import COLUMNS, Filter, Selection
-from trimarf_assets.export.writers import Batches
+from trimarf_assets.export.selection import COLUMNS, Filter, Shipment
+from trimarf_assets.export.writers import Chunks
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.progress import Progress
 
 _TEXT_ROWS = 5000
 _CHUNK_BYTES = 32 * 2**20
@@ -43,9 +43,9 @@ def export(
     form: str | None,
     wanted: Filter,
     extras: Extras,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> Exported:
-    """Without `form`, the name decides. `progress` is told the captions written and those to write."""
+    """Without `form`, the name decides."""
     settings, path = lake.settings(), destination.place(out)
     form = form or formats.format_of(path)
     if extras and form == "cap3d":
@@ -53,24 +53,24 @@ def export(
     layout = formats.layout(form, path)
     with destination.staged(layout.targets) as draft, ExitStack() as stack:
         (scratch := draft.parent / "scratch").mkdir()
-        selection = stack.enter_context(closing(Selection(lake, wanted, scratch)))
-        if not selection.size:
-            raise TrimarfError(f"There is nothing to export. {account(selection.left_out)}".strip())
+        shipment = stack.enter_context(closing(Shipment(lake, wanted, scratch)))
+        if not shipment.size:
+            raise TrimarfError(f"There is nothing to export. {account(shipment.left_out)}".strip())
         attacher = stack.enter_context(closing(Attacher(lake, extras, scratch))) if extras else None
         # About what eight JPEG views and a cloud of float32 take.
         object_bytes = 2 * settings.views.size**2 * extras.views + 24 * settings.cloud.points * extras.clouds
         at_once = max(1, _CHUNK_BYTES // max(object_bytes, 2**14)) if extras else _TEXT_ROWS
 
-        def batches() -> Batches:
+        def chunks() -> Chunks:
             done = 0
-            for rows in selection.rows(at_once, as_stored=bool(extras), is_public=form in formats.PUBLIC):
+            for rows in shipment.rows(at_once, as_stored=bool(extras), is_public=form in formats.PUBLIC):
                 whole = attacher.attach(rows) if attacher else rows
                 yield whole.drop_columns([name for name in rows.schema.names if name not in COLUMNS])
-                progress(done := done + len(rows), selection.size)
+                progress("export", done := done + len(rows), shipment.size)
 
-        licenses = selection.licenses()
-        layout.write(batches(), draft / path.name, formats.About(settings, licenses))
-    return Exported(list(layout.targets), dict(licenses), selection.left_out)
+        licenses = shipment.licenses()
+        layout.write(chunks(), draft / path.name, formats.About(settings, licenses))
+    return Exported(list(layout.targets), dict(licenses), shipment.left_out)
 
 
 def account(left_out: Counter[str]) -> str:

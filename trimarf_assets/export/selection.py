@@ -63,7 +63,7 @@ def frugal(db: query.Connection, scratch: Path) -> query.Connection:
     return db
 
 
-class Selection:
+class Shipment:
     """The captions are judged once, into a file, and then read back a few partitions at a time.
 
     So the counts and the rows agree while a run writes to the lake, and nothing of its size is ever sorted.

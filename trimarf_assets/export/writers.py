@@ -1,4 +1,4 @@
-"""Each kind of file that an export holds, written from a stream of record batches."""
+"""Each kind of file that an export holds, written from a stream of chunks of rows."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from trimarf_assets.text import for_spreadsheet
 
-Batches = Iterable[pa.RecordBatch]
+Chunks = Iterable[pa.RecordBatch]
 
 GROUP_BYTES = 32 * 2**20
 """Of a Parquet row group, which writers and readers both hold whole."""
@@ -42,10 +42,10 @@ def _cell(text: str | None) -> str:
     return for_spreadsheet(" ".join((text or "").splitlines()))
 
 
-def attributed(batches: Batches, path: Path) -> Batches:
+def attributed(chunks: Chunks, path: Path) -> Chunks:
     """Passes the rows on, and lists where each object came from and under which licence."""
     with _csv(path, _ATTRIBUTION, has_header=True) as write:
-        for rows in batches:
+        for rows in chunks:
             write(rows)
             yield rows
 
@@ -54,15 +54,15 @@ def is_attribution(path: Path) -> bool:
     return _start(path).startswith(f"{','.join(_ATTRIBUTION)}\n".encode())
 
 
-def write_cap3d(batches: Batches, path: Path) -> None:
+def write_cap3d(chunks: Chunks, path: Path) -> None:
     with _csv(path, ("id", "caption"), has_header=False) as write:
-        for rows in batches:
+        for rows in chunks:
             write(rows)
 
 
-def write_jsonl(batches: Batches, path: Path) -> None:
+def write_jsonl(chunks: Chunks, path: Path) -> None:
     with path.open("wb") as file:
-        for rows in batches:
+        for rows in chunks:
             frame = _for_json(rows)
             if "images" in frame.columns:
                 frame = frame.with_columns(pl.col("images").list.eval(pl.element().bin.encode("base64")))
@@ -78,8 +78,8 @@ def _for_json(rows: pa.RecordBatch) -> pl.DataFrame:
     return pl.DataFrame(rows).with_columns(pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.6f%:z"))
 
 
-def write_parquet(batches: Batches, path: Path) -> None:
-    first = next(batches := iter(batches))
+def write_parquet(chunks: Chunks, path: Path) -> None:
+    first = next(chunks := iter(chunks))
     schema = first.schema.with_metadata({**(first.schema.metadata or {}), _MARK: b"1"})
     # Statistics of pictures would fill the footer, which is held until the end.
     options = {
@@ -88,8 +88,8 @@ def write_parquet(batches: Batches, path: Path) -> None:
         "compression": "zstd",
     }
     with parquet.ParquetWriter(path, schema, **options) as writer:
-        for group in split(chain([first], batches), GROUP_BYTES):
-            writer.write_table(pa.Table.from_batches(group))
+        for group in split(chain([first], chunks), GROUP_BYTES):
+            writer.write_table(pa.Table.from_chunks(group))
 
 
 def is_parquet(path: Path) -> bool:
@@ -109,10 +109,10 @@ def with_pictures(rows: pa.RecordBatch) -> pa.RecordBatch:
     return rows.replace_schema_metadata({"huggingface": json.dumps(about)})
 
 
-def write_tar(batches: Batches, path: Path) -> None:
+def write_tar(chunks: Chunks, path: Path) -> None:
     with path.open("wb") as file:
         # Not TarFile, which keeps every member's header in memory.
-        for name, data in chain.from_iterable(map(_members, batches)):
+        for name, data in chain.from_iterable(map(_members, chunks)):
             header = tarfile.TarInfo(name)
             header.size = len(data)
             file.writelines((header.tobuf(tarfile.USTAR_FORMAT), data, bytes(-len(data) % tarfile.BLOCKSIZE)))
@@ -139,8 +139,8 @@ def _members(rows: pa.RecordBatch) -> Iterator[tuple[str, bytes]]:
             yield f"{key}.cloud.npy", saved.getvalue()
 
 
-def split(batches: Batches, most_bytes: int, most_rows: float = float("inf")) -> Iterator[Batches]:
-    """Runs of batches, each ending with the one that reaches a limit. Use one up before taking the next."""
+def split(chunks: Chunks, most_bytes: int, most_rows: float = float("inf")) -> Iterator[Chunks]:
+    """Runs of chunks, each ending with the one that reaches a limit. Use one up before taking the next."""
     number = size = count = 0
 
     def run_of(rows: pa.RecordBatch) -> int:
@@ -150,7 +150,7 @@ def split(batches: Batches, most_bytes: int, most_rows: float = float("inf")) ->
         size, count = size + rows.nbytes, count + len(rows)
         return number
 
-    return (run for _, run in groupby(batches, run_of))
+    return (run for _, run in groupby(chunks, run_of))
 
 
 def _start(path: Path) -> bytes:

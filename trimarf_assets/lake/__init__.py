@@ -1,1 +1,1 @@
-"""Table schemas, Delta reads and writes, and DuckDB views."""
+"""Delta reads and writes, upgrades and DuckDB views, for the tables that it is handed."""

@@ -15,9 +15,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from trimarf_assets.lake.recipe import digest
+from trimarf_assets.digest import digest
 from trimarf_assets.lake.store import Lake, partition_of
 
+FEW = 20
+"""Partitions. Reading up to this many afresh costs less than keeping files. No answer depends on it."""
 _PARTITIONS = 50
 _UNUSED_SECONDS = 3600
 """A file that has been replaced stays this long after its last use, for the queries that still hold it."""

@@ -1,7 +1,5 @@
 """A lake in a user's own DuckDB connection."""
 
-from pathlib import Path
-
 import duckdb
 
 from trimarf_assets.lake import query, views
@@ -9,12 +7,8 @@ from trimarf_assets.lake.followed import FollowedLake
 from trimarf_assets.lake.store import literal
 
 
-def connect(lake: str | Path = "lake") -> duckdb.DuckDBPyConnection:
-    """An in-memory DuckDB connection with the views of `trimarf sql`. Each query sees the lake as it then is.
-
-    `lake` is a folder or `s3://bucket/prefix`.
-    """
-    followed = FollowedLake(lake)
+def live_database(followed: FollowedLake) -> duckdb.DuckDBPyConnection:
+    """In memory, with the views of `trimarf sql`. Each query sees the lake as it then is."""
     db = query.empty_database(followed)
 
     def definition(name: str) -> str:
@@ -22,8 +16,9 @@ def connect(lake: str | Path = "lake") -> duckdb.DuckDBPyConnection:
 
     # DuckDB works out a table function's arguments each time that it plans a query.
     db.create_function("trimarf_view", definition)
-    for name in (*query.SUPPLIED, *views.definitions()):
-        varies = name in query.SUPPLIED or name in query.KEPT
-        select = f"FROM query(trimarf_view({literal(name)}))" if varies else views.definitions()[name]
+    fixed = views.definitions(followed.layout)
+    for name in (*query.supplied(followed), *fixed):
+        varies = name not in fixed or name in query.KEPT
+        select = f"FROM query(trimarf_view({literal(name)}))" if varies else fixed[name]
         db.execute(views.creation(name, select))
     return db

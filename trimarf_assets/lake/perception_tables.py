@@ -1,36 +1,6 @@
-"""Tables of the optional assets that teach a VLM to read point clouds. Each is made when first written."""
+"""Tables of the optional assets that teach a VLM to read point clouds."""
 
-from trimarf_assets.lake.table import (
-    BOOL,
-    FLOAT,
-    FLOATS,
-    INT,
-    OBJECT_ID,
-    TEXT,
-    TEXTS,
-    TIME,
-    Column,
-    Table,
-    stage_table,
-)
-
-DESCRIPTIONS = stage_table(
-    "descriptions",
-    "A paragraph for each accepted object, merged from descriptions of eight views and of the point cloud.",
-    Column("caption", TEXT, "The accepted caption, with which the paragraph begins."),
-    Column("description", TEXT, "The paragraph."),
-    Column("views", TEXTS, "The views that were described, and `point_cloud`."),
-    Column("view_texts", TEXTS, "What the VLM said of each."),
-    Column("dropped", TEXTS, "Sentences of the merged answer that the views or the cloud did not bear out."),
-    Column("similarity", FLOAT, "Cosine of the point cloud and the paragraph. Null without the gate."),
-    Column("threshold", FLOAT, "The least similarity that passes. Null without the gate."),
-    Column("passed", BOOL, "The gate's verdict."),
-    Column("images", INT, "Images sent to the VLM."),
-    Column("input_tokens", INT, "Tokens sent."),
-    Column("output_tokens", INT, "Tokens received."),
-    Column("cost", FLOAT, "US dollars."),
-    reads=("objects", "captions", "point_clouds", "cloud_embeddings"),
-)
+from trimarf_assets.lake.table import FLOAT, FLOATS, INT, OBJECT_ID, TEXT, TIME, Column, Table
 
 INSTRUCTIONS = Table(
     "instructions",
@@ -72,5 +42,3 @@ ADAPTERS = Table(
     key=("adapter_id",),
     reads=("instructions", "renders", "point_clouds", "cloud_embeddings"),
 )
-
-PERCEPTION_TABLES = {table.name: table for table in (DESCRIPTIONS, INSTRUCTIONS, ADAPTERS)}

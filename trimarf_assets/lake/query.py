@@ -10,23 +10,22 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from trimarf_assets.lake import views
-from trimarf_assets.lake.derived import derived_files
-from trimarf_assets.lake.recipe import RECIPE, recipe_rows
-from trimarf_assets.lake.schemas import TABLES
-from trimarf_assets.lake.store import Lake, literal
+from trimarf_assets.lake import derived, views
+from trimarf_assets.lake.recipe import RECIPE, Recipe
+from trimarf_assets.lake.schemas import OBJECTS
+from trimarf_assets.lake.store import Lake, literal, partition_of
 from trimarf_assets.machine import allotted_cores
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from trimarf_assets.settings import Settings
+    from trimarf_assets.lake.state import State
 
-CURRENT = "SEMI JOIN stg_wanted USING (object_id, fingerprint)"
-"""Keeps the rows of a stage that the lake's present settings made."""
+CURRENT = "SEMI JOIN stg_wanted USING (object_id, recipe)"
+"""Keeps the rows of a stage that its present settings made, or an earlier release's."""
 CURRENT_VIEWS = """
     SELECT object_id, embedding FROM view_embeddings
-    SEMI JOIN (FROM stg_wanted WHERE stage = 'view_embeddings') USING (object_id, fingerprint)
+    SEMI JOIN (FROM stg_wanted WHERE stage = 'view_embeddings') USING (object_id, recipe)
 """
 
 KEPT = (
@@ -34,11 +33,12 @@ KEPT = (
     *("stg_verdicts", "stg_origins", "stg_view_totals", "stg_run_totals"),
 )
 """The models that a large lake keeps as files. Each row of theirs depends on one partition alone."""
-SUPPLIED = (*(f"raw.{name}" for name in TABLES), "raw.recipe", "spending")
-"""The views that hold the lake's data, under those of `views.definitions`."""
 
 # Over a few partitions, reading these once costs less than planning them anew in each view.
-_OFTEN_READ, _FEW = ("raw.objects", "stg_wanted", "stg_stage_rows", "failures", "stg_verdicts"), 20
+_OFTEN_READ = (
+    *("raw.objects", "raw.recipe", "stg_wanted", "stg_stage_rows", "stg_current", "stg_due"),
+    *("failures", "stg_verdicts"),
+)
 _LISTS_TABLES = re.compile(r"\b(show\b|describe\s*;?\s*$|pragma|information_schema|duckdb_|sqlite_|pg_)")
 
 
@@ -48,9 +48,12 @@ class Connection:
     Views are made on demand, as making them all takes longer than most queries.
     """
 
-    def __init__(self, lake: Lake, batches: Collection[str] | None, recipe: list, may_keep: bool) -> None:
-        self._lake, self._batches, self._recipe, self._may_keep = lake, batches, recipe, may_keep
-        self._unmade = {*SUPPLIED, *views.definitions()}
+    def __init__(
+        self, lake: Lake, batches: Collection[str] | None, recipes: list[Recipe], may_keep: bool
+    ) -> None:
+        self._lake, self._batches, self._recipes, self._may_keep = lake, batches, recipes, may_keep
+        self._layout, self._views = lake.layout, views.definitions(lake.layout)
+        self._unmade = {*supplied(lake), *self._views}
         self._listed: dict[str, list[str]] = {}
 
     def sql(self, text: str) -> duckdb.DuckDBPyRelation:
@@ -68,41 +71,41 @@ class Connection:
     def definition(self, name: str) -> str:
         """The SELECT behind a view."""
         if name == "raw.recipe":
-            return views.values(RECIPE, self._recipe)
+            return views.values(RECIPE, self._recipes)
         if name == "spending":
             from trimarf_assets.lake.replies import SPENDING, open_replies
 
             return views.values(SPENDING, open_replies(self._lake).spending())
-        if name in SUPPLIED:
+        if name not in self._views:
             table = name.removeprefix("raw.")
-            return views.scan(TABLES[table], self._files(table))
+            return views.scan(self._layout.tables[table], self._files(table))
         if self._is_kept(name):
             return f"FROM {views.parquet(self.derived(name, name, partial(self._keep, name)))}"
-        return views.definitions()[name]
+        return self._views[name]
 
     def derived(
         self, name: str, select: str, write: Callable[[list[str], Path], None], stage: str | None = None
     ) -> list[Path]:
         """`derived_files` for what is made from a query. With `stage`, other stages' settings don't count."""
-        inputs = views.with_inputs(views.reads(select))
-        tables = [table for table in TABLES if f"raw.{table}" in inputs and TABLES[table].partitioned]
-        recipe = [row[:3] for row in self._recipe if row[0] == stage] or self._recipe
-        method = [recipe, select, [views.definitions().get(view) for view in inputs]]
-        return derived_files(self._lake, name, {table: self._files(table) for table in tables}, method, write)
+        inputs = views.with_inputs(select, self._layout)
+        tables = (t.name for t in self._layout.tables.values() if f"raw.{t.name}" in inputs and t.partitioned)
+        recipes = [each.digest for each in self._recipes if each.stage == stage] or self._recipes
+        method = [recipes, select, [self._views.get(view) for view in inputs]]
+        return derived.derived_files(self._lake, name, {t: self._files(t) for t in tables}, method, write)
 
     def within(self, batches: Collection[str]) -> "Connection":
-        return Connection(self._lake, batches, self._recipe, may_keep=False)
+        return Connection(self._lake, batches, self._recipes, may_keep=False)
 
     def _keep(self, name: str, batches: list[str], path: Path) -> None:
-        block = Connection(self._lake, batches, self._recipe, may_keep=True)
-        select = views.definitions()[name]
-        block._make(views.reads(select))
+        block = Connection(self._lake, batches, self._recipes, may_keep=True)
+        select = self._views[name]
+        block._make(views.reads(select, self._layout))
         block._db.execute(f"COPY ({select}\n) TO {literal(str(path))} (FORMAT parquet, COMPRESSION lz4)")
         block.close()
 
     def _is_kept(self, name: str) -> bool:
         is_whole = self._batches is None
-        return self._may_keep and name in KEPT and (not is_whole or self._partitions > _FEW)
+        return self._may_keep and name in KEPT and (not is_whole or self._partitions > derived.FEW)
 
     def _prepared(self, text: str) -> duckdb.DuckDBPyConnection:
         text = text.lower()
@@ -117,9 +120,9 @@ class Connection:
             if name in self._unmade:
                 self._unmade.remove(name)
                 select = self.definition(name)
-                if name not in SUPPLIED:
-                    self._make(views.reads(select))
-                is_held = name in _OFTEN_READ and self._partitions <= _FEW
+                if name in self._views:
+                    self._make(views.reads(select, self._layout))
+                is_held = name in _OFTEN_READ and self._partitions <= derived.FEW
                 self._db.execute(
                     f"CREATE TABLE {name} AS {select}" if is_held else views.creation(name, select)
                 )
@@ -151,15 +154,22 @@ def empty_database(lake: Lake) -> duckdb.DuckDBPyConnection:
     return db.execute("CREATE SCHEMA raw")
 
 
-def connect(
-    lake: Lake, batches: Collection[str] | None = None, settings: "Settings | None" = None
-) -> Connection:
-    """`settings` asks what would be pending under those in place of the lake's own.
+def supplied(lake: Lake) -> list[str]:
+    """The views that hold the lake's data, under those of `views.definitions`."""
+    return [*(f"raw.{name}" for name in lake.layout.tables), "raw.recipe", "spending"]
 
-    With `batches=()` and settings every table is empty, and the lake need not exist.
+
+def connect(lake: Lake, batches: Collection[str] | None = None, state: "State | None" = None) -> Connection:
+    """`state` asks what would be pending under other settings, or spares reading the lake's own again.
+
+    With `batches=()` and a state every table is empty, and the lake need not exist.
     """
-    recipe = recipe_rows(settings) if settings else lake.recipe()
-    return Connection(lake, batches, recipe, may_keep=batches is None and settings is None)
+    recipes = state.recipes if state else lake.recipes()
+    return Connection(lake, batches, recipes, may_keep=batches is None and (not state or state.is_stored))
+
+
+def partitions(lake: Lake) -> list[str]:
+    return sorted(set(map(partition_of, lake.files(OBJECTS.name))))
 
 
 def choose(db: Connection, object_ids: "Collection[str] | pa.ChunkedArray | None") -> Connection:

@@ -1,10 +1,9 @@
-"""The digest of the settings behind each stage, which with an object's content makes its fingerprint."""
+"""Which rows count as done: those of each stage's present recipe, and those that earlier releases made."""
 
-import hashlib
-import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from trimarf_assets.lake.schemas import MESH_STAGES, STAGES, upstream_of
+from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.table import BOOL, FLOAT, INT, TEXT, Column, Table
 
 if TYPE_CHECKING:
@@ -12,48 +11,102 @@ if TYPE_CHECKING:
 
 RECIPE = Table(
     "recipe",
-    "What the SQL models need to know of the settings.",
+    "What the SQL models need to know of the stages and the settings. A set of stages is a sum of bits.",
     (
         Column("stage", TEXT, "The stage's table."),
-        Column("step", INT, "Its place in the order of the stages."),
-        Column("digest", TEXT, "Of the settings that shape it and its inputs."),
+        Column("digest", TEXT, "Of its version and the settings that shape it."),
         Column("hinted", BOOL, "Whether its rows depend on the file's name."),
-        Column("reads_file", BOOL, "Whether it needs the 3D file."),
+        Column("is_present", BOOL, "True on one row a stage: the recipe that new rows get."),
+        Column("is_old", BOOL, "Whether this release would make other rows."),
         Column("threshold", FLOAT, "The gate's."),
+        Column("step", INT, "The stage's place in their order."),
+        Column("reads_file", BOOL, "Whether it needs the 3D file."),
+        Column("after_review", BOOL, "Whether it is made on request, for accepted objects."),
+        Column("bit", INT, "The stage, as a set."),
+        Column("needs", INT, "The stage and all that come before it."),
+        Column("skips", INT, "The stages before it that this recipe did without."),
+        Column("tied", INT, "The stages that read those."),
     ),
-    key=("stage",),
+    key=("stage", "digest"),
 )
 
 
-def recipe_rows(settings: "Settings") -> list[list[Any]]:
-    return [
-        [name, step, own, is_hinted(settings, name), STAGES[name] in MESH_STAGES, settings.gate.threshold]
-        for step, (name, own) in enumerate(stage_digests(settings).items(), start=1)
+class Recipe(NamedTuple):
+    """A row of `RECIPE`."""
+
+    stage: str
+    digest: str | None
+    hinted: bool
+    is_present: bool
+    is_old: bool
+    threshold: float | None
+    step: int
+    reads_file: bool
+    after_review: bool
+    bit: int
+    needs: int
+    skips: int
+    tied: int
+
+
+class Earlier(NamedTuple):
+    """A stage's recipe in an earlier release. Its rows count as done until the user changes that stage."""
+
+    stage: str
+    digest: str | None
+    """None where that release marked the rows with nothing but their content."""
+    hinted: bool
+    is_old: bool
+    """False where only the way of taking the digest has changed."""
+    threshold: float | None
+    known: Sequence[str]
+    """The stages of that release."""
+
+    def skips(self, layout: Layout) -> set[str]:
+        """The stages that have since been put before this one."""
+        new = [name for name in layout.inputs_of(self.stage) if name not in self.known]
+        return set(layout.upstream_of(*new)) - set(self.known)
+
+    def is_outdated(self, layout: Layout) -> bool:
+        return self.is_old or bool(self.skips(layout))
+
+    def tied(self, layout: Layout) -> set[str]:
+        """The stages whose old rows stand or fall with this one's, as they did without the same stages."""
+        skips = self.skips(layout)
+        readers = (name for name, stage in layout.stages.items() if not stage.after_review)
+        return {self.stage, *skips, *(name for name in readers if skips & set(layout.inputs_of(name)))}
+
+
+def untouched(earlier: Iterable[Earlier], stages: Collection[str], layout: Layout) -> list[Earlier]:
+    """Those that still hold when these stages are to be redone."""
+    return [each for each in earlier if each.tied(layout).isdisjoint(stages)]
+
+
+def recipes(layout: Layout, settings: "Settings", earlier: Iterable[Earlier] = ()) -> list[Recipe]:
+    steps = {name: step for step, name in enumerate(layout.stages, start=1)}
+
+    def bits(names: Iterable[str]) -> int:
+        return sum(1 << steps[name] for name in names)
+
+    present = {
+        name: Recipe(
+            *(name, stage.digest(settings), stage.hinted(settings), True, False, settings.gate.threshold),
+            *(steps[name], stage.reads_file, stage.after_review),
+            *(bits([name]), bits(layout.upstream_of(name)), 0, 0),
+        )
+        for name, stage in layout.stages.items()
+    }
+    former = [
+        present[each.stage]._replace(
+            digest=each.digest,
+            hinted=each.hinted,
+            is_present=False,
+            is_old=each.is_outdated(layout),
+            threshold=each.threshold if each.is_old else settings.gate.threshold,
+            skips=bits(each.skips(layout)),
+            tied=bits(each.tied(layout)),
+        )
+        for each in earlier
+        if each.digest != present[each.stage].digest
     ]
-
-
-def digest(value: Any) -> str:
-    """Of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def stage_digests(settings: "Settings") -> dict[str, str]:
-    """Each digest covers those of the stage's inputs, so a change reaches everything downstream."""
-    digests: dict[str, str] = {}
-    for name, table in STAGES.items():
-        inputs = [digests[read] for read in sorted(table.reads) if read in STAGES]
-        digests[name] = digest([name, settings.versions.get(name, 1), _shaping(settings, name), inputs])
-    return digests
-
-
-def is_hinted(settings: "Settings", stage: str) -> bool:
-    """Whether a stage's rows depend on the file's name, so that copies can't share them."""
-    return settings.uses_hints and "candidate_captions" in upstream_of(stage)
-
-
-def _shaping(settings: "Settings", stage: str) -> Any:
-    if stage == "renders":
-        return settings.model_dump(mode="json", include={"mesh", "views"})
-    if stage == "point_clouds":
-        return settings.model_dump(mode="json", include={"mesh", "cloud"})
-    return settings.shaping(stage)
+    return [*present.values(), *former]

@@ -1,21 +1,23 @@
-"""The registry of every table in a lake."""
+"""The tables of a lake that are no stage's."""
 
-from trimarf_assets.lake.mesh_tables import POINT_CLOUDS, RENDERS
-from trimarf_assets.lake.method_tables import METHOD_TABLES
-from trimarf_assets.lake.perception_tables import PERCEPTION_TABLES
+from trimarf_assets.lake.perception_tables import ADAPTERS, INSTRUCTIONS
 from trimarf_assets.lake.review_tables import RATINGS
 from trimarf_assets.lake.table import BATCH, BOOL, FLOAT, INT, OBJECT_ID, TEXT, TEXTS, TIME, Column, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 SETTINGS = Table(
     "settings",
     "Every version of the lake's settings. The last one holds.",
     (
         Column("number", INT, "Counts from 1."),
-        Column("format_version", INT, "The layout of the lake."),
+        Column("format_version", INT, "How the lake marks its rows."),
         Column("settings", TEXT, "All the settings as JSON, with prompts and model revisions."),
         Column("changed_at", TIME, "When they were set."),
+        Column("release", TEXT, "The release that stored them."),
+        Column("layout", TEXT, "Digest of that release's tables, columns and stages."),
+        Column("recipes", TEXT, "The recipes whose rows count as done, as JSON."),
+        Column("origins", TEXT, "For upgrades, as JSON: what the user chose, and earlier releases' recipes."),
     ),
     key=("number",),
 )
@@ -119,33 +121,7 @@ EVALUATIONS = Table(
     key=("evaluated_at", "variant", "metric"),
 )
 
-MESH_STAGES = (RENDERS, POINT_CLOUDS)
-STAGES = {table.name: table for table in (*MESH_STAGES, *METHOD_TABLES)}
-"""The partitioned assets, each after those that it reads."""
-
-OPTIONAL = {RATINGS.name: RATINGS, **PERCEPTION_TABLES}
-"""Made when first written. Until then they read as empty."""
-
-TABLES = {
-    table.name: table
-    for table in (
-        SOURCES,
-        OBJECTS,
-        *STAGES.values(),
-        DUPLICATES,
-        REVIEW_DECISIONS,
-        REMOVALS,
-        EVALUATIONS,
-        SETTINGS,
-        *OPTIONAL.values(),
-    )
-}
-
-
-def upstream_of(stage: str) -> list[str]:
-    """The stage and all the stages that it needs, in order."""
-    needed = {stage}
-    for table in reversed(STAGES.values()):
-        if table.name in needed:
-            needed.update(table.reads)
-    return [name for name in STAGES if name in needed]
+OWN_TABLES = (
+    *(SOURCES, OBJECTS, DUPLICATES, REVIEW_DECISIONS, RATINGS, REMOVALS, EVALUATIONS),
+    *(INSTRUCTIONS, ADAPTERS, SETTINGS),
+)

@@ -4,10 +4,9 @@ import glob
 import json
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import query, views
+from trimarf_assets.lake import views
 from trimarf_assets.lake.recipe import RECIPE
-from trimarf_assets.lake.schemas import TABLES
-from trimarf_assets.lake.store import RECIPES, Lake, literal
+from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.lake.table import Table
 
 # The Delta protocol: a table is its last checkpoint's files, with each later commit's added and removed.
@@ -36,30 +35,27 @@ _LIVE_FILES = """
     SELECT parse_filename(path) FROM actions WHERE path IS NOT NULL
     GROUP BY path HAVING arg_max(added, (version, added))
 """
-_RECIPE = """
-    coalesce(
-        (SELECT content FROM read_text({recipes}) WHERE parse_filename(filename) = {digest}),
-        if({digest} = {known_digest}, {known}, error('The settings have changed. Run trimarf views again.'))
-    )
+# A lake that has not been upgraded stores no recipes for this layout, so the script brings its own.
+_RECIPES = """
+    SELECT CASE
+        WHEN layout = {layout} THEN recipes
+        WHEN number = {number} THEN {known}
+        ELSE error('The lake has changed. Run trimarf views again.')
+    END
+    FROM raw.settings ORDER BY number DESC LIMIT 1
 """
-_DIGEST = "(SELECT md5(arg_max(settings, number)) FROM raw.settings)"
 
 
 def script(lake: Lake) -> str:
     """Statements that make the views. They read the Delta logs at each query, so they stay current."""
     if lake.place.is_remote:
         raise TrimarfError("A shell needs an extension for S3. Use trimarf_assets.connect in Python.")
-    db, folder = query.connect(lake), glob.escape(str(lake))
-    # A lake from before recipes were stored has none for its present settings.
-    recipe = _RECIPE.format(
-        recipes=literal(f"{folder}/settings/{RECIPES}/*"),
-        digest=_DIGEST,
-        known_digest=literal(db.execute(f"SELECT {_DIGEST}").fetchall()[0][0]),
-        known=literal(json.dumps(lake.recipe())),
-    )
-    selects = {f"raw.{name}": _stored(table, f"{folder}/{name}") for name, table in TABLES.items()}
-    selects["raw.recipe"] = views.from_json(RECIPE, f"(SELECT {recipe})")
-    selects |= views.definitions()
+    layout, folder, known = lake.layout, glob.escape(str(lake)), literal(json.dumps(lake.recipes()))
+    number = (lake.last_settings() or {})["number"]
+    recipes = _RECIPES.format(layout=literal(layout.signature), number=number, known=known)
+    selects = {f"raw.{name}": _stored(table, f"{folder}/{name}") for name, table in layout.tables.items()}
+    selects["raw.recipe"] = views.from_json(RECIPE, f"({recipes})")
+    selects |= views.definitions(layout)
     made = "".join(f"{views.creation(name, selects[name])};\n\n" for name in selects)
     return f"CREATE SCHEMA IF NOT EXISTS raw;\n\n{made}"
 
@@ -76,7 +72,9 @@ def _stored(table: Table, folder: str) -> str:
         FROM (
             SELECT *, '' AS filename FROM ({views.values(table, [])})
             UNION ALL BY NAME
-            FROM read_parquet({files}, filename = true, hive_partitioning = false, allow_empty = true)
+            FROM read_parquet(
+                {files}, filename = true, hive_partitioning = false, allow_empty = true, union_by_name = true
+            )
         )
         WHERE parse_filename(filename) IN ({live})
     """

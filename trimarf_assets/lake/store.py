@@ -1,35 +1,34 @@
 """Reading and writing a lake's Delta tables."""
 
-import hashlib
 import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, WriterProperties, write_deltalake
-from deltalake.exceptions import CommitFailedError, DeltaError
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema, WriterProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.place import Place
-from trimarf_assets.lake.recipe import digest, recipe_rows
-from trimarf_assets.lake.schemas import FORMAT_VERSION, OPTIONAL, SETTINGS, STAGES, TABLES
+from trimarf_assets.lake.recipe import Recipe
+from trimarf_assets.lake.schemas import FORMAT_VERSION, SETTINGS
 from trimarf_assets.lake.table import BYTES, Table
 from trimarf_assets.machine import cache_folder
 
 if TYPE_CHECKING:  # a query needs neither, and they are slow to load
     import pyarrow as pa
 
+    from trimarf_assets.lake.state import State
     from trimarf_assets.settings import Settings
 
 # Beside its tables, a lake keeps these.
 FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "weights")
-RECIPES = "_recipes"
-"""In the settings' folder: each version's recipe, for readers that can't work it out. Delta skips a `_`."""
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)
@@ -58,8 +57,8 @@ def among(column: str, values: Collection[str]) -> str:
 class Lake:
     """Delta tables in a folder or under an S3 prefix. Making one touches no storage."""
 
-    def __init__(self, location: str | Path) -> None:
-        self.place = Place.at(location)
+    def __init__(self, location: str | Path, layout: Layout) -> None:
+        self.place, self.layout = Place.at(location), layout
 
     def __str__(self) -> str:
         return self.place.uri
@@ -73,12 +72,15 @@ class Lake:
     def main(self) -> "Lake":
         """The lake itself or, for a variant, the lake that it was drawn from."""
         above = self.place.parent.parent
-        return Lake(above.uri) if self.place.parent.name == "variants" and _is_lake(above) else self
+        return (
+            Lake(above.uri, self.layout) if self.place.parent.name == "variants" and _is_lake(above) else self
+        )
 
     def variants(self) -> dict[str, "Lake"]:
         """Small lakes inside this one, each holding a sample of its objects under other settings."""
         folder = self.place / "variants"
-        return {name: Lake((folder / name).uri) for name in folder.names() if _is_lake(folder / name)}
+        places = (folder / name for name in folder.names())
+        return {place.name: Lake(place.uri, self.layout) for place in places if _is_lake(place)}
 
     def relatives(self) -> list["Lake"]:
         """The other lakes whose rows this one may reuse."""
@@ -93,100 +95,83 @@ class Lake:
         """The table as it is now, or as it was."""
         return DeltaTable((self.place / name).uri, version, self.place.delta_options())
 
-    def has(self, name: str) -> bool:
-        """False for an optional table that nothing has been written to."""
-        return name not in OPTIONAL or _has_commits(self.place / name)
+    def delta_if_any(self, name: str) -> DeltaTable | None:
+        """None in a lake that is older than the table, and has not been upgraded."""
+        try:
+            return self.delta(name)
+        except TableNotFoundError:
+            return None
 
+    @_retried_on(DeltaError, attempts=10)  # of two writers that create or widen a table at once, one loses
     def writable(self, table: Table) -> DeltaTable:
-        """The table as it is now. An optional one is made if need be."""
-        if not self.has(table.name):
-            self._create(table)
-        return self.delta(table.name)
+        """The table as it is now, made or given its missing columns if need be."""
+        snapshot = self.delta_if_any(table.name) or self._create(table)
+        if missing := _missing(table, snapshot):
+            snapshot.alter.add_columns(
+                [f for f in Schema.from_arrow(table.schema).fields if f.name in missing]
+            )
+            return self.delta(table.name)
+        return snapshot
 
     def files(self, name: str, batches: Collection[str] | None = None) -> list[str]:
         """The table's live Parquet files, in all partitions or some."""
-        only = among("batch", batches) if batches is not None and TABLES[name].partitioned else None
-        return live_files(self.delta(name), only) if self.has(name) else []
+        is_narrowed = batches is not None and self.layout.tables[name].partitioned
+        snapshot = self.delta_if_any(name)
+        return (
+            live_files(snapshot, among("batch", batches or ()) if is_narrowed else None) if snapshot else []
+        )
 
     def settings(self) -> "Settings":
-        settings = self.settings_if_any()
-        if settings is None:
-            raise TrimarfError(f"There is no lake at {self}. `trimarf run SOURCE --lake PATH` makes one.")
-        return settings
+        return self.state().settings
 
     def settings_if_any(self) -> "Settings | None":
-        from pydantic import ValidationError
+        state = self.state_if_any()
+        return state and state.settings
 
-        from trimarf_assets.settings import Settings
+    def state(self) -> "State":
+        """As an upgrade would leave it, so that reading a lake never needs one."""
+        if (state := self.state_if_any()) is None:
+            raise TrimarfError(f"There is no lake at {self}. `trimarf run SOURCE --lake PATH` makes one.")
+        return state
 
-        text = self._settings_text()
-        try:
-            return Settings.model_validate_json(text) if text else None
-        except ValidationError as error:
-            key = ".".join(map(str, error.errors()[0]["loc"]))
-            raise TrimarfError(f"The lake sets {key}, which needs a later trimarf-assets.") from error
+    def state_if_any(self) -> "State | None":
+        from trimarf_assets.lake.state import state_of
 
-    def recipe(self) -> list:
-        """The rows of `RECIPE` under the lake's settings."""
-        text = self._settings_text()
-        stored = text and self._recipe_file(text).read()
-        return json.loads(stored) if stored else recipe_rows(self.settings())
+        row = self.last_settings()
+        return state_of(row, self.layout) if row else None
 
-    def _recipe_file(self, settings: str) -> Place:
-        name = hashlib.md5(settings.encode(), usedforsecurity=False).hexdigest()
-        return self.place / SETTINGS.name / RECIPES / name
+    def recipes(self) -> list[Recipe]:
+        """The state's. A query takes them as stored if it can, as the settings' classes are slow to load."""
+        row = self.last_settings()
+        if row and row.get("layout") == self.layout.signature:
+            return [Recipe(*each) for each in json.loads(row["recipes"])]
+        return self.state().recipes
 
-    def _settings_text(self) -> str | None:
+    def last_settings(self, snapshot: DeltaTable | None = None) -> dict | None:
+        """The row of `settings` that holds, or None where there is no lake."""
         real = str(self) if self.place.is_remote else self.path.resolve().as_posix()
         if found := _UNUSABLE.search(real):
             raise TrimarfError(f"Delta tables can't live under a path that holds {found[0]!r}: {self}")
-        if not _is_lake(self.place):
+        if not (snapshot or _is_lake(self.place)):
             return None
-        history = self.read_small(self.delta(SETTINGS.name))
-        if not history:
-            return None
-        latest = max(history, key=lambda row: row["number"])
-        if latest["format_version"] != FORMAT_VERSION:
+        history = self.read_small(snapshot or self.delta(SETTINGS.name))
+        last = max(history, key=lambda row: row["number"], default=None)
+        if last and last["format_version"] > FORMAT_VERSION:
             raise TrimarfError(
-                f"The lake at {self} has format version {latest['format_version']}, and this release "
-                f"reads version {FORMAT_VERSION}. Upgrade trimarf-assets."
+                f"The lake at {self} has format version {last['format_version']}, and this release "
+                f"reads up to version {FORMAT_VERSION}. Upgrade trimarf-assets."
             )
-        return latest["settings"]
-
-    def save_settings(self, settings: "Settings") -> None:
-        """Creates the lake if need be. Settings come last, so a lake that has them has all its tables."""
-        if self.settings_if_any() is None:
-            self.claim_folder()
-            for table in TABLES.values():
-                if table.name not in OPTIONAL:
-                    self._create(table)
-        self._recipe_file(settings.model_dump_json()).write(json.dumps(recipe_rows(settings)).encode())
-        self._append_settings(settings)
-
-    @on_conflict
-    def _append_settings(self, settings: "Settings") -> None:
-        import pyarrow as pa
-
-        snapshot = self.delta(SETTINGS.name)
-        number = len(self.read_small(snapshot)) + 1
-        row = {
-            "number": number,
-            "format_version": FORMAT_VERSION,
-            "settings": settings.model_dump_json(),
-            "changed_at": datetime.now(UTC),
-        }
-        self.overwrite(SETTINGS, pa.Table.from_pylist([row], SETTINGS.schema), f"number = {number}", snapshot)
+        return last
 
     def claim_folder(self) -> None:
         """Keep the tables from being scattered among someone's own files."""
         for name in self.place.names():
-            is_table = name in TABLES and _is_table_or_empty(self.place / name)
+            is_table = name in self.layout.tables and _is_table_or_empty(self.place / name)
             if not (is_table or name in FOLDERS or name.startswith(".")):
                 raise TrimarfError(f"{self} holds other files ({name}). Give --lake a new folder.")
 
-    @_retried_on(DeltaError, attempts=5)  # of two writers that create a table at once, one loses
-    def _create(self, table: Table) -> None:
-        DeltaTable.create(
+    def _create(self, table: Table) -> DeltaTable:
+        return DeltaTable.create(
             (self.place / table.name).uri,
             table.schema,
             mode="ignore",
@@ -215,17 +200,17 @@ class Lake:
         """Swap the rows that match for new ones in one commit, unless they changed since `snapshot`."""
         write_deltalake(
             snapshot,
-            rows.select(table.schema.names).cast(table.schema),
+            _fitted(rows, table, snapshot),
             mode="overwrite",
             predicate=where,
-            writer_properties=layout(table),
+            writer_properties=row_groups(table),
             commit_properties=CommitProperties(dict(note or {}), _COMMIT.max_commit_retries),
         )
 
+    @on_conflict
     def append(self, table: Table, rows: "pa.Table") -> None:
-        write_deltalake(
-            self.writable(table), rows.cast(table.schema), mode="append", commit_properties=_COMMIT
-        )
+        snapshot = self.writable(table)
+        write_deltalake(snapshot, _fitted(rows, table, snapshot), mode="append", commit_properties=_COMMIT)
 
     @on_conflict
     def replace_objects(self, table: Table, batch: str, rows: "pa.Table") -> None:
@@ -236,12 +221,13 @@ class Lake:
     @on_conflict
     def delete(self, table: Table, where: str) -> None:
         """Writes nothing if no row matches."""
-        self.delta(table.name).delete(where, writer_properties=layout(table), commit_properties=_COMMIT)
+        if snapshot := self.delta_if_any(table.name):
+            snapshot.delete(where, writer_properties=row_groups(table), commit_properties=_COMMIT)
 
     def forget_failures(self, where: str) -> None:
         """Drop failure rows, so that their objects are pending again."""
-        for table in STAGES.values():
-            self.delete(table, f"error IS NOT NULL AND {where}")
+        for stage in self.layout.stages.values():
+            self.delete(stage.table, f"error IS NOT NULL AND {where}")
 
 
 def live_files(snapshot: DeltaTable, where: str | None = None) -> list[str]:
@@ -267,18 +253,31 @@ def last_made_from(snapshot: DeltaTable) -> str | None:
     return next(iter(snapshot.history(1))).get("made_from")
 
 
-def layout(table: Table) -> WriterProperties:
+def row_groups(table: Table) -> WriterProperties:
     """Small row groups let a reader fetch one object's pictures without its neighbours'."""
     has_blobs = any(column.type == BYTES for column in table.columns)
     return WriterProperties(compression="SNAPPY", max_row_group_size=60 if has_blobs else 16_384)
 
 
+def _missing(table: Table, snapshot: DeltaTable) -> set[str]:
+    return {column.name for column in table.columns} - {field.name for field in snapshot.schema().fields}
+
+
+def _fitted(rows: "pa.Table", table: Table, snapshot: DeltaTable) -> "pa.Table":
+    """In the stored order of columns, with nulls in those that are retired or not given."""
+    import pyarrow as pa
+
+    if _missing(table, snapshot):
+        raise CommitFailedError(f"{table.name} was read before it was upgraded.")
+    stored = pa.schema(snapshot.schema().to_arrow())
+    fields = [table.schema.field(f.name) if f.name in table.schema.names else f for f in stored]
+    given = set(rows.column_names) & set(table.schema.names)
+    columns = [rows[f.name].cast(f.type) if f.name in given else pa.nulls(len(rows), f.type) for f in fields]
+    return pa.table(columns, schema=pa.schema(fields))
+
+
 def _is_lake(place: Place) -> bool:
-    return _has_commits(place / SETTINGS.name)
-
-
-def _has_commits(table: Place) -> bool:
-    return any(name.endswith(".json") for name in (table / "_delta_log").names())
+    return any(name.endswith(".json") for name in (place / SETTINGS.name / "_delta_log").names())
 
 
 def _is_table_or_empty(place: Place) -> bool:

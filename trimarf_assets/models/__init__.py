@@ -1,1 +1,20 @@
 """VLMs and encoders behind small protocols."""
+
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder
+    from trimarf_assets.models.vlm import VLM
+
+
+class Models(Protocol):
+    """Each is loaded when it is first asked for."""
+
+    @property
+    def vlm(self) -> "VLM": ...
+    @property
+    def image_text(self) -> "ImageTextEncoder": ...
+    @property
+    def sentence(self) -> "TextEncoder": ...
+    @property
+    def cloud(self) -> "PointEncoder": ...

@@ -12,8 +12,8 @@ from typing import Any
 import openai
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential, wait_random
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.replies import SUBJECT, Replies
 from trimarf_assets.models.endpoint_faults import Dialect, Fault, describe, fault_in
 from trimarf_assets.models.endpoint_replies import images_in, price, read_usage

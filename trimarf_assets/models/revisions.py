@@ -1,4 +1,4 @@
-"""Which exact weights the settings stand for, where they lie, and the calibrations that belong to them."""
+"""Which exact weights the settings stand for, and where they lie."""
 
 import hashlib
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from huggingface_hub import HfApi, snapshot_download
 from huggingface_hub.errors import (
     HFValidationError,
@@ -15,21 +14,17 @@ from huggingface_hub.errors import (
 )
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.encoders import ImageText, Sentence, Uni3d
 from trimarf_assets.settings.method import Method
 from trimarf_assets.settings.vlm import Vlm
-from trimarf_assets.shipped import RESOURCES
 
 M = TypeVar("M", bound=Method)
 Model = Vlm | ImageText | Sentence | Uni3d
 
 
 def pin(settings: M) -> M:
-    """The settings with every missing revision filled in, and the threshold and eps of known encoders.
-
-    An encoder that has no shipped threshold is left without one, and the gate then refuses to run.
-    """
-    known = yaml.safe_load((RESOURCES / "calibrations" / "encoders.yaml").read_text(encoding="utf-8"))
+    """The settings with every missing revision filled in, and the threshold and eps of known encoders."""
     values = settings.model_dump()
     for key, model in local_models(settings).items():
         section = values
@@ -38,13 +33,7 @@ def pin(settings: M) -> M:
         section["revision"] = model.revision or revision_of(model)
         if _is_folder(model):
             section["model"] = str(_folder(model).resolve())
-    if settings.gate.threshold is None and settings.cloud_encoder.uni3d is None:
-        values["gate"]["threshold"] = known["projection_thresholds"].get(settings.cloud_encoder.model)
-    if settings.sentence.eps is None:
-        if settings.sentence.model not in known["cluster_eps"]:
-            raise TrimarfError(f"No cluster radius is known for {settings.sentence.model}: set sentence.eps.")
-        values["sentence"]["eps"] = known["cluster_eps"][settings.sentence.model]
-    return type(settings).model_validate(values)
+    return calibrated(type(settings).model_validate(values))
 
 
 def local_models(settings: Method) -> dict[str, Model]:

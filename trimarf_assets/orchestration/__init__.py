@@ -1,1 +1,1 @@
-"""The stage runner, partitions, jobs, checks and Dagster resources."""
+"""Dagster alone: assets made from the stages, jobs, schedules, checks and deployment."""

@@ -7,14 +7,11 @@ from typing import Any
 
 import dagster as dg
 
-from trimarf_assets.lake import progress
-from trimarf_assets.lake.replies import open_replies
-from trimarf_assets.lake.schemas import DUPLICATES, MESH_STAGES, OBJECTS, STAGES
+from trimarf_assets.engine.planner import Planner, Work, file_stages
+from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.configure import vlm_stages
 from trimarf_assets.orchestration.deployment import Deployment
-from trimarf_assets.orchestration.duplicates import duplicates_are_current
-from trimarf_assets.orchestration.jobs import published
+from trimarf_assets.orchestration.jobs import only_these, published
 from trimarf_assets.sources.catalog import Difference
 from trimarf_assets.sources.survey import Survey
 
@@ -43,9 +40,9 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
         lake = deployment.lake(context)
         if lake.settings_if_any() is None:
             return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
-        planner = Planner(lake, deployment, context.instance)
-        catalog = planner.catalog() if planner.catalog_is_due() else []
-        return [*catalog, *planner.partitions()] or dg.SkipReason(planner.why_not)
+        dispatcher = Dispatcher(lake, deployment, context.instance)
+        catalog = dispatcher.catalog() if dispatcher.catalog_is_due() else []
+        return [*catalog, *dispatcher.partitions()] or dg.SkipReason(dispatcher.why_not)
 
     @dg.sensor(
         name=deployment.name("watch"),
@@ -56,14 +53,19 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
     def watch(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Captions new and overwritten files in the lake's folders, manifests and S3 prefixes."""
         lake = deployment.lake(context)
-        if (settings := lake.settings_if_any()) is None:
+        if (state := lake.state_if_any()) is None:
             return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
-        planner, survey = Planner(lake, deployment, context.instance), Survey(lake, settings, kinds=WATCHED)
-        catalog = planner.catalog(WATCHED) if Difference(survey) else []
+        dispatcher, survey = (
+            Dispatcher(lake, deployment, context.instance),
+            Survey(lake, state, kinds=WATCHED),
+        )
+        catalog = dispatcher.catalog(WATCHED) if Difference(survey) else []
         own = survey.db.execute(
             "SELECT DISTINCT batch FROM objects SEMI JOIN listed USING (source)"
         ).fetchall()
-        return [*catalog, *planner.partitions({batch for (batch,) in own})] or dg.SkipReason(planner.why_not)
+        return [*catalog, *dispatcher.partitions({batch for (batch,) in own})] or dg.SkipReason(
+            dispatcher.why_not
+        )
 
     weekly = dg.ScheduleDefinition(
         name=deployment.name("weekly_maintenance"), cron_schedule="0 3 * * 0", job=jobs["maintenance"]
@@ -71,8 +73,8 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
     return {"schedules": [backfill, weekly], "sensors": [watch]}
 
 
-class Planner:
-    """What to launch now, given what is pending and what has lately been launched."""
+class Dispatcher:
+    """Turns the planner's work into requests, leaving out what is in flight or has just failed."""
 
     def __init__(self, lake: Lake, deployment: Deployment, instance: dg.DagsterInstance) -> None:
         self._lake, self._deployment, self._instance = lake, deployment, instance
@@ -112,40 +114,37 @@ class Planner:
         ]
 
     def partitions(self, among: Collection[str] | None = None) -> list[dg.RunRequest]:
-        counts = progress.partitions(self._lake, self._settings)
-        waiting = [batch for batch in progress.unfinished(counts) if among is None or batch in among]
-        if not waiting and not duplicates_are_current(self._lake) and not self._in_flight:
+        planner = Planner(self._lake)
+
+        def waiting(held_up: Collection[str] = ()) -> list[str]:
+            return [batch for batch in planner.waiting(held_up) if among is None or batch in among]
+
+        if not waiting() and not self._in_flight and planner.publishing_is_due():
             return [self._request(DUPLICATES.name, published())] if self._may_start(DUPLICATES.name) else []
-        unpaid = vlm_stages(self._settings) if self._budget_is_spent() else []
-        if unpaid:
+        if unpaid := planner.unpaid():
             self.why_not = "The budget is spent. Raise vlm.budget to go on."
-        room = max(0, self._settings.backfill.in_flight - len(self._in_flight & counts.keys()))
-        work = ((batch, self._stages(batch, counts[batch], unpaid)) for batch in waiting)
-        chosen = dict(islice(((b, stages) for b, stages in work if stages and self._may_start(b)), room))
-        self._instance.add_dynamic_partitions(str(self._deployment.partitions.name), list(chosen))
-        return [self._request(batch, stages, partition_key=batch) for batch, stages in chosen.items()]
-
-    def _budget_is_spent(self) -> bool:
-        vlm, replies = self._settings.vlm, open_replies(self._lake)
-        return (
-            bool(vlm.base_url) and vlm.budget is not None and replies.spent() + replies.dearest() > vlm.budget
+        room = max(0, self._settings.backfill.in_flight - len(self._in_flight & planner.counts.keys()))
+        works = (self._work(planner, batch, unpaid) for batch in waiting(unpaid) if self._may_start(batch))
+        chosen = list(islice(filter(None, works), room))
+        self._instance.add_dynamic_partitions(
+            str(self._deployment.partitions.name), [w.batch for w in chosen]
         )
+        return [
+            self._request(
+                work.batch,
+                work.stages,
+                partition_key=work.batch,
+                run_config={"ops": only_these(work, self._deployment)},
+            )
+            for work in chosen
+        ]
 
-    def _stages(self, batch: str, count: progress.Partition, unpaid: Collection[str]) -> list[str]:
-        """Dagster skips what follows a failed step, so held-up stages sit out while others have work.
-
-        They are those that can't be paid for and, just after a failure, those that may be waiting for files.
-        """
-
-        def past(held_up: Collection[str]) -> list[str]:
-            stuck = max((count.pending.get(stage, 0) for stage in held_up), default=0)
-            others = [stage for stage in STAGES if stage in count.pending and stage not in held_up]
-            return others if any(count.pending[stage] > stuck for stage in others) else []
-
+    def _work(self, planner: Planner, batch: str, unpaid: Collection[str]) -> Work | None:
+        """Just after a failure, the objects that may be waiting for their files let the others go first."""
         runs = (record.dagster_run for record in self._recent)
         last = next((run for run in runs if run.tags.get(WORK_TAG) == batch), None)
-        drawn = past([*unpaid, *(table.name for table in MESH_STAGES)]) if last and last.is_failure else []
-        return drawn or past(unpaid)
+        drawn = planner.work(batch, [*unpaid, *file_stages()]) if last and last.is_failure else None
+        return drawn or planner.work(batch, unpaid)
 
     def _may_start(self, work: str) -> bool:
         """Each failure doubles the pause before the next try, so that stuck work can't take every turn."""

@@ -8,9 +8,11 @@ from typing import Any
 
 import dagster as dg
 
+from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.engine.runner import Snapshot
 from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.runner import Progress, Reading
+from trimarf_assets.progress import Progress
 from trimarf_assets.sources.catalog import Difference
 
 CPU_QUEUE, MODEL_QUEUE = (
@@ -31,7 +33,7 @@ class Deployment:
     """From the command line: its bars, in place of lines in the log."""
     surveyed: Difference | None = None
     """From the command line: the sources as it has just listed them."""
-    readings: dict[str, Reading] | None = None
+    snapshots: dict[str, Snapshot] | None = None
     """From the command line, whose steps follow each other in one process: by run, what the last one left."""
 
     def key(self, asset: str) -> dg.AssetKey:
@@ -51,7 +53,7 @@ class Deployment:
 
     def lake(self, context: Any) -> Lake:
         """For an asset, an op, a schedule or a sensor."""
-        return Lake(getattr(context.resources, self.resource).location)
+        return open_lake(getattr(context.resources, self.resource).location)
 
 
 @contextmanager

@@ -10,18 +10,11 @@ import yaml
 from filelock import FileLock, Timeout
 
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.event_log import OpenEventLog
+from trimarf_assets.orchestration.dagster_storage import NO_CAPTURE, OpenEventLog
 from trimarf_assets.shipped import RESOURCES
 from trimarf_assets.text import read_text
 
 _PROCESS_TAG = "trimarf/process"
-# Dagster would pipe standard error through `tail` to keep a copy, and the progress bars need the terminal.
-_NO_CAPTURE = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
 
 
 def home(lake: Lake) -> Path:
@@ -38,7 +31,7 @@ def lake_instance(lake: Lake) -> Iterator[tuple[dg.DagsterInstance, dict[str, st
     if not (config := home(lake) / "dagster.yaml").exists():
         config.write_bytes((RESOURCES / "deployment" / "dagster.yaml").read_bytes())
     with FileLock(home(lake) / "opening.lock"):  # two processes can't both create its databases
-        overrides = _NO_CAPTURE | _event_log(config)
+        overrides = NO_CAPTURE | _event_log(config)
         instance = dg.DagsterInstance.local_temp(str(home(lake)), overrides)  # given a folder, it keeps it
         _fail_killed_runs(instance, processes)
     process = uuid.uuid4().hex

@@ -1,25 +1,32 @@
 """The jobs: those that materialise assets, and those that change settings, retry, remove and maintain."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.counts import count_partitions
+from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT, STAGES
+from trimarf_assets.engine.maintenance import maintain
+from trimarf_assets.engine.planner import TRAINING, Work
+from trimarf_assets.engine.removal import Removal
+from trimarf_assets.engine.retry import DOWNLOADS, retry
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import progress, sql_models
-from trimarf_assets.lake.perception_tables import ADAPTERS, DESCRIPTIONS, INSTRUCTIONS
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, STAGES
-from trimarf_assets.orchestration.configure import Change
+from trimarf_assets.lake import views
+from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
-from trimarf_assets.orchestration.maintenance import maintain
-from trimarf_assets.orchestration.removal import Removal
-from trimarf_assets.orchestration.retry import DOWNLOADS, retry
+from trimarf_assets.orchestration.previews import forget_previews
 
 
 class ConfigureConfig(dg.Config):
     profile: str | None = Field(None, description="A profile's name or file.")
     settings: list[str] = Field([], description="KEY=VALUE pairs, such as gate.threshold=0.05.")
+    redo: list[str] = Field(
+        [], description="Stages whose rows from an earlier release to make again, or `all`."
+    )
     confirm: bool = Field(False, description="Go ahead even if the VLM must redo its work.")
 
 
@@ -32,7 +39,13 @@ class RemoveConfig(dg.Config):
 
 
 def published() -> list[str]:
-    return [DUPLICATES.name, *sql_models.models()]
+    return [DUPLICATES.name, *views.models(LAYOUT)]
+
+
+def only_these(work: Work, deployment: Deployment) -> dict[str, Any]:
+    """The `ops` of a run's config, which keep it to the work's objects."""
+    ops = () if work.is_whole else (deployment.key(stage).to_python_identifier() for stage in work.stages)
+    return {op: {"config": {"object_ids": work.object_ids}} for op in ops}
 
 
 def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict[str, Any]:
@@ -41,8 +54,11 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
         "catalog": ([OBJECTS.name], "List the sources, and add a partition for each new batch of objects."),
         "caption": (list(STAGES), "Bring every stage of one partition up to date."),
         "publish": (published(), "Find duplicates, and test the SQL models."),
-        "describe": ([DESCRIPTIONS.name], "Optional: a paragraph for each accepted object of one partition."),
-        "train": ([INSTRUCTIONS.name, ADAPTERS.name], "Optional: the adapter that lets `ask` read clouds."),
+        "describe": (
+            [name for name in ALL_STAGES if name not in STAGES],
+            "Optional: a paragraph for each accepted object of one partition.",
+        ),
+        "train": (list(TRAINING), "Optional: the adapter that lets `ask` read clouds."),
         "update": (
             [OBJECTS.name, *STAGES, *published()],
             "What the schedule and the sensor launch parts of.",
@@ -73,7 +89,8 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
     @job_of_one_op("configure")
     def change_settings(context: dg.OpExecutionContext, config: ConfigureConfig) -> None:
         """Change the lake's settings."""
-        change = Change(deployment.lake(context), [config.profile] if config.profile else [], config.settings)
+        profiles = [config.profile] if config.profile else []
+        change = Change(deployment.lake(context), profiles, config.settings, redo=config.redo)
         if change.redone and not config.confirm:
             raise TrimarfError(f"{change.warning} Launch again with `confirm: true` to go ahead.")
         change.apply()
@@ -83,13 +100,13 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
     def forget_failures(context: dg.OpExecutionContext, config: RetryConfig) -> None:
         """Make failed objects pending again: by default, those whose download failed."""
         lake = deployment.lake(context)
-        retry(lake, progress.partitions(lake), config.kinds)
+        retry(lake, count_partitions(lake), config.kinds)
 
     @job_of_one_op("remove")
     def remove_objects(context: dg.OpExecutionContext, config: RemoveConfig) -> None:
         """Take objects down: out of every table, cache and old version, for good."""
         removal = Removal(deployment.lake(context), config.objects)
-        removal.apply(context.instance, deployment)
+        removal.apply(partial(forget_previews, context.instance, deployment))
         context.log.info(f"Removed {len(removal.ids)} objects. {len(removal.copies)} exact copies remain.")
 
     @job_of_one_op("maintenance")

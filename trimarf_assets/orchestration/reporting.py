@@ -5,13 +5,14 @@ from typing import Any
 
 import dagster as dg
 
+from trimarf_assets.digest import digest
+from trimarf_assets.engine.planner import work_left
 from trimarf_assets.lake import query
 from trimarf_assets.lake.pictures import thumbnail_url, views_of
 from trimarf_assets.lake.query import Connection
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.store import among
 from trimarf_assets.lake.table import Table
-from trimarf_assets.orchestration.stage import Stage
+from trimarf_assets.stages import Stage
 from trimarf_assets.text import as_markdown
 
 CHECKS = {
@@ -41,11 +42,12 @@ def partition_result(
             count(*) FILTER (error IS NULL) AS rows,
             count(DISTINCT object_id) FILTER (error IS NULL) AS objects,
             count(*) - count(DISTINCT ({", ".join(f'"{column}"' for column in stage.table.key)})) AS repeats,
+            count(error) AS errors,
             coalesce(list(DISTINCT object_id || fingerprint), []) AS fingerprints
         FROM raw.{name}""",
     )
-    failed = query.count(db, f"failures WHERE stage = '{name}'")
-    pending = query.count(db, f"pending WHERE stage = '{name}'")
+    failed = summary["errors"] if stage.after_review else query.count(db, f"failures WHERE stage = '{name}'")
+    pending = query.count(db, f"{work_left([name])} WHERE stage = '{name}'")
     metadata = facts | {
         "dagster/partition_row_count": summary["rows"],
         "objects": summary["objects"],

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.machine import cache_folder
 from trimarf_assets.shipped import RESOURCES

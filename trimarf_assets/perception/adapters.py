@@ -4,14 +4,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trimarf_assets.agents.batch import Row
+from trimarf_assets.agents.subject import Row
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import ADAPTERS
 from trimarf_assets.lake.place import Place
-from trimarf_assets.lake.recipe import digest, stage_digests
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.runner import Progress
+from trimarf_assets.progress import Progress
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.perception import Training
 from trimarf_assets.settings.vlm import Vlm
@@ -45,7 +45,8 @@ def base_vlm(settings: Settings) -> Vlm:
 
 def latest(lake: Lake) -> Row | None:
     """The row of the adapter that was finished last."""
-    rows = lake.read_small(lake.delta(ADAPTERS.name)) if lake.has(ADAPTERS.name) else []
+    snapshot = lake.delta_if_any(ADAPTERS.name)
+    rows = lake.read_small(snapshot) if snapshot else []
     return max(rows, key=lambda row: row["trained_at"], default=None)
 
 
@@ -84,8 +85,7 @@ def update_adapter(lake: Lake, progress: Progress) -> Row:
     examples = query.rows(query.connect(lake), f"{sql} WHERE split = 'train' ORDER BY example_id")
     if not examples:
         raise TrimarfError("`instructions` has no examples to train on. They come from accepted captions.")
-    recipes = stage_digests(settings)
-    inputs = [recipes[name] for name in ADAPTERS.reads if name in recipes]
+    inputs = lake.layout.lineage(settings, *lake.layout.inputs_of(ADAPTERS.name))
     adapter_id = digest([examples, inputs, vlm.identity(), settings.perception.training.model_dump()])
     kept, last = weights(lake, adapter_id), latest(lake)
     if not (last and last["adapter_id"] == adapter_id and kept.name in kept.parent.names()):

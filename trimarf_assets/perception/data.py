@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cachedmethod
 
-from trimarf_assets.agents.batch import Row
+from trimarf_assets.agents.subject import Row
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import INSTRUCTIONS
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.store import Lake, among, last_made_from, on_conflict
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import instructions, scenes
@@ -43,8 +43,8 @@ def update_instructions(lake: Lake) -> str:
     """Returns a digest of what the table was made from."""
     settings = lake.settings()
     wanted = settings.perception.instructions
-    accepted = query.rows(query.connect(lake, settings=settings), f"{_ACCEPTED} LIMIT {wanted.max_objects}")
-    shaping = settings.model_dump(mode="json", include={"mesh", "cloud"})
+    accepted = query.rows(query.connect(lake), f"{_ACCEPTED} LIMIT {wanted.max_objects}")
+    shaping = lake.layout.lineage(settings, "point_clouds")
     made_from = digest([instructions.VERSION, accepted, wanted.model_dump(), shaping])
     snapshot = lake.writable(INSTRUCTIONS)
     if last_made_from(snapshot) != made_from:

@@ -1,18 +1,16 @@
 """Cap3descript: descriptions of eight views and of the point cloud, merged into a paragraph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-import polars as pl
-
-from trimarf_assets.agents.batch import Batch, Models, Row, Subject, subjects, tabulate
 from trimarf_assets.agents.claims import checked_descriptions
 from trimarf_assets.agents.dialogue import Interview, fill, hold
 from trimarf_assets.agents.names import head
 from trimarf_assets.agents.phrases import LOOK_WORDS, join, split
+from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
 from trimarf_assets.errors import BadObject
-from trimarf_assets.lake.perception_tables import DESCRIPTIONS
+from trimarf_assets.models import Models
 from trimarf_assets.models.projection import project
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.perception.clouds import shape_of
@@ -34,10 +32,13 @@ _BORNE_OUT = 0.8
 """The share of a merged sentence's words that must come from the caption or the checked descriptions."""
 
 
-def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFrame:
-    """`batch` holds `captions`, the views to describe as `renders`, and the cloud with its embedding."""
+def describe(objects: Sequence[Subject], settings: Settings, models: Models) -> Callable[[Subject], Row]:
+    """Asks the VLM about all the objects, and gives the function that makes each one's row.
+
+    Each holds its row of `captions`, the views to describe as `renders`, and the cloud with its embedding.
+    """
     wanted = settings.perception.descriptions
-    interviews = {subject: _interviews(subject) for subject in subjects(batch)}
+    interviews = {subject: _interviews(subject) for subject in objects}
     turn = Turn(
         prompt=wanted.view_prompt, opening="{a_colored_name} with", max_tokens=(wanted.max_tokens + 1) // 2
     )
@@ -48,9 +49,7 @@ def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFra
     chats = [_merge_chat(subject, own, settings) for subject, own in notes.items()]
     replies = dict(zip(notes, models.vlm.reply(chats), strict=True))
 
-    def rows(subject: Subject) -> list[Row]:
-        if (failed := subject.rows("renders")[0])["error"]:
-            raise BadObject(failed["error_kind"], failed["error"])
+    def row_of(subject: Subject) -> Row:
         if subject not in notes:
             raise BadObject("declined", "The VLM described none of the views that it was shown.")
         caption, name = (subject.rows("captions")[0][key] for key in ("caption", "name"))
@@ -72,16 +71,13 @@ def descriptions(batch: Batch, settings: Settings, models: Models) -> pl.DataFra
             cloud = subject.rows("cloud_embeddings")[0]["embedding"]
             similarity = float(models.cloud.embed_texts([paragraph])[0] @ cloud)
             row |= {"similarity": similarity, "threshold": threshold, "passed": similarity >= threshold}
-        return [row]
+        return row
 
-    return tabulate(DESCRIPTIONS, interviews, rows)
+    return row_of
 
 
 def _interviews(subject: Subject) -> list[Interview]:
-    renders = [row for row in subject.rows("renders") if not (row["error"] or row["blank"])]
-    images = {row["view"]: row["image"] for row in renders}
-    if images:
-        images[_CLOUD] = encoded(project(subject.points())[0])
+    images = subject.images() | {_CLOUD: encoded(project(subject.points())[0])}
     name = subject.rows("captions")[0]["name"]
     return [Interview(subject, view, image, "paragraph", name) for view, image in images.items()]
 
@@ -95,10 +91,8 @@ def _notes(subject: Subject, interviews: Sequence[Interview], settings: Settings
     ]
     if not candidates:
         return []
-    tables = {name: subject.rows(name) for name in ("renders", "point_clouds")}
-    identity = {"object_id": subject.object_id, "content_hash": subject.content_hash}
     scoring = settings.scoring.model_copy(update={"min_support": _SUPPORT})
-    checked = checked_descriptions(Subject(identity, tables | {"candidate_captions": candidates}), scoring)
+    checked = checked_descriptions(subject.with_rows(candidate_captions=candidates), scoring)
     return list(dict.fromkeys(text for _, text, _ in checked))
 
 

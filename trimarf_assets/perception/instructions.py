@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimarf_assets.agents.attributes import attributes
-from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.phrases import listing
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.agents.wording import tidy, with_article
-from trimarf_assets.lake.recipe import digest
+from trimarf_assets.digest import digest
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import box_of, shape_of

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.colors import COLOR_WORDS, main_colors, outer_colors
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import SHAPES, disguised, shape_of, varied

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.special import softmax
 
-from trimarf_assets.agents.batch import Row
 from trimarf_assets.agents.names import head, vocabulary_names
 from trimarf_assets.agents.naming import phrase
+from trimarf_assets.agents.subject import Row
 from trimarf_assets.models.encoders import ImageTextEncoder, Points
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import Box, box_of, in_unit_ball

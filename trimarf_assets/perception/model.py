@@ -12,9 +12,9 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.place import Place
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.models.device import placement
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.prompting import SHARING_FAMILIES, Prompter

@@ -19,11 +19,11 @@ from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.device import placement
 from trimarf_assets.models.revisions import fetch
 from trimarf_assets.models.uni3d import Uni3dNetwork
-from trimarf_assets.orchestration.runner import Progress
 from trimarf_assets.perception import adapters, lessons
 from trimarf_assets.perception.data import Split
 from trimarf_assets.perception.model import PointVlm
 from trimarf_assets.perception.reader import new_encoder
+from trimarf_assets.progress import Progress
 from trimarf_assets.settings import Settings
 
 CHECKPOINT_SECONDS = 60

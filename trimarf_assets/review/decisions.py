@@ -16,7 +16,7 @@ from trimarf_assets.agents.wording import tidy
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import REVIEW_DECISIONS
-from trimarf_assets.lake.store import Lake, among, layout
+from trimarf_assets.lake.store import Lake, among, row_groups
 from trimarf_assets.lake.table import Table
 from trimarf_assets.review.listing import Text
 
@@ -98,7 +98,7 @@ def append(lake: Lake, table: Table, rows: list[dict]) -> None:
     lake.append(table, pa.Table.from_pylist(rows, table.schema))
     if len(lake.files(table.name)) >= _FILES:
         with suppress(CommitFailedError):  # another reviewer's page merged them first
-            lake.delta(table.name).optimize.compact(writer_properties=layout(table))
+            lake.delta(table.name).optimize.compact(writer_properties=row_groups(table))
 
 
 def complaint(error: ValidationError) -> str:

@@ -45,7 +45,7 @@ class Comparison:
     def __init__(self, lake: Lake, other: str, reviewer: str) -> None:
         self._lake, self._reviewer = lake, reviewer
         variant = lake.variants().get(other)
-        self._other = FollowedLake(str(variant or other))
+        self._other = FollowedLake(str(variant or other), lake.layout)
         if self._other.place == lake.place:
             raise TrimarfError("--against names the lake itself. Give another lake, or a variant.")
         self.name = other if variant else str(self._other)

@@ -29,7 +29,7 @@ from trimarf_assets.review.listing import Filter, Text
 from trimarf_assets.review.rating import Comparison, Rating
 
 if TYPE_CHECKING:
-    from trimarf_assets.perception.asking import Asker
+    from trimarf_assets.ask.asking import Asker
 
 _PAGE, _HITS, _THUMBNAIL = 60, 1000, 256
 Asked = TypeVar("Asked", bound=BaseModel)
@@ -118,7 +118,7 @@ class Desk:
 
     @cached_property
     def _asker(self) -> "Asker":
-        from trimarf_assets.perception.asking import Asker
+        from trimarf_assets.ask.asking import Asker
 
         return Asker(self._lake)
 

@@ -8,10 +8,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.pictures import thumbnail, views_of
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.review import listing
 from trimarf_assets.text import for_spreadsheet

@@ -77,10 +77,10 @@ def _of_picture(lake: Lake, path: Path) -> np.ndarray:
 
 
 def _of_model(lake: Lake, path: Path) -> np.ndarray:
-    from trimarf_assets.orchestration.one_file import stage_rows
+    from trimarf_assets.engine.one_file import stage_rows
 
     try:
-        views = stage_rows(path, lake.settings(), "view_embeddings")["view_embeddings"]
+        views = stage_rows(path, lake.settings(), ["view_embeddings"])["view_embeddings"]
     except BadObject as error:
         raise TrimarfError(f"Can't draw {path}: {error}") from None
     total = np.array(views["embedding"].to_list(), np.float32).sum(axis=0)

@@ -41,4 +41,4 @@ class Settings(Method):
     backfill: Backfill = Backfill()
     perception: Perception = Field(default_factory=Perception)
     versions: dict[str, int] = Field(default_factory=dict)
-    """Each stage's version, 1 unless listed. Raise one to redo that stage and what follows it."""
+    """A number for each stage, 1 unless listed. Raise one to redo that stage, and whatever that changes."""

@@ -41,7 +41,15 @@ _BELONGS_TO = {
 }
 
 
-def change(current: Settings | None, profiles: Sequence[str] = (), pairs: Sequence[str] = ()) -> Settings:
+class WrongSetting(TrimarfError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def change(
+    current: Settings | None, profiles: Sequence[str] = (), pairs: Sequence[str] | Flat = ()
+) -> Settings:
     """Lay the profiles and then the pairs over `current`, or over the defaults in a new lake.
 
     A shipped profile replaces the whole recipe. A file changes only the keys that it holds.
@@ -56,7 +64,7 @@ def change(current: Settings | None, profiles: Sequence[str] = (), pairs: Sequen
             base = default | _read_profile(PROFILES / f"{profile}.yaml") | kept
         else:
             named |= _read_profile(_profile_file(profile))
-    named |= dict(_read_pair(pair) for pair in pairs)
+    named |= pairs if isinstance(pairs, dict) else dict(_read_pair(pair) for pair in pairs)
 
     after = flatten(_validate(base | named).model_dump(mode="json"))
     changed = differences(before if current else flatten(_validate(default).model_dump(mode="json")), after)
@@ -162,8 +170,8 @@ def _validate(flat: Flat) -> Settings:
         problem = error.errors()[0]
         key = ".".join(str(part) for part in problem["loc"])
         if problem["type"] != "extra_forbidden":
-            raise TrimarfError(f"{key}: {problem['msg'].removeprefix('Value error, ')}") from None
+            raise WrongSetting(key, f"{key}: {problem['msg'].removeprefix('Value error, ')}") from None
         key = next((given for given in flat if given.startswith(f"{key}.")), key)
         close = difflib.get_close_matches(key, flatten(change(None).model_dump()), n=1)
         advice = f"Did you mean {close[0]}?" if close else "`trimarf settings` lists them."
-        raise TrimarfError(f"There is no setting named {key}. {advice}") from None
+        raise WrongSetting(key, f"There is no setting named {key}. {advice}") from None

@@ -135,28 +135,3 @@ class Method(Section):
     @property
     def uses_hints(self) -> bool:
         return self.naming.enabled and self.naming.hints
-
-    def shaping(self, stage: str) -> dict[str, Any]:
-        """The settings that shape one stage's rows, leaving out those that only shape what it reads."""
-        merges = self.fusion.method == "merge"
-        stages: dict[str, dict[str, Any]] = {
-            "view_embeddings": {"image_text": self.image_text.identity()},
-            "cloud_embeddings": {"cloud_encoder": self.cloud_encoder.identity()},
-            "candidate_captions": {
-                "vlm": self.vlm.identity(),
-                "naming": self.naming.model_dump(mode="json") if self.naming.enabled else None,
-                "dialogue": self.dialogue.model_dump(mode="json"),
-            },
-            "caption_scores": {
-                "sentence": self.sentence.identity(),
-                "eps": self.sentence.eps,
-                "scoring": self.scoring.model_dump(mode="json"),
-            },
-            "bandit_selections": {
-                "selection": self.selection.model_dump(mode="json", exclude={"priors", "learning_rate"}),
-                "fusion": self.fusion.model_dump(mode="json", exclude=None if merges else {"merge"}),
-            },
-            "gated_captions": {"gate": self.gate.identity()},
-            "review_flags": {"review": self.review.model_dump(mode="json")},
-        }
-        return stages[stage]

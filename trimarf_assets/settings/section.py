@@ -1,5 +1,7 @@
 """The base of every group of settings."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -13,3 +15,11 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
+
+    def identity(self) -> Any:
+        """What of the section shapes a stage's rows, for fingerprints."""
+        return self.without()
+
+    def without(self, *names: str) -> dict[str, Any]:
+        """The other values, less those at their defaults: so a new setting changes no fingerprint."""
+        return self.model_dump(mode="json", exclude=set(names), exclude_defaults=True)

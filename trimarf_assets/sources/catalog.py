@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
+from trimarf_assets.digest import digest
 from trimarf_assets.lake import query, views
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
 from trimarf_assets.lake.store import among, literal, live_files, on_conflict
 from trimarf_assets.sources.survey import DESCRIPTION, Survey

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.files import ModelFile, inspect, list_models
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.settings.geometry import Limits
 from trimarf_assets.sources.layouts import declared, is_twin
 from trimarf_assets.sources.registry import printable

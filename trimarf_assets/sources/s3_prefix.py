@@ -4,10 +4,10 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Container
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.files import objects_among
 from trimarf_assets.geometry.formats import LOADERS, extension
-from trimarf_assets.lake.recipe import digest
 from trimarf_assets.sources.folder import Row, with_ids
 from trimarf_assets.sources.layouts import SELF_CONTAINED, is_twin
 from trimarf_assets.sources.remotes import S3Prefix, s3_pages

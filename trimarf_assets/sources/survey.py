@@ -13,8 +13,8 @@ from pyarrow.json import ParseOptions, ReadOptions, read_json
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
+from trimarf_assets.lake.state import State
 from trimarf_assets.lake.store import Lake, among, literal
-from trimarf_assets.settings import Settings
 from trimarf_assets.sources.folder import Row, folder_rows
 from trimarf_assets.sources.layouts import SELF_CONTAINED
 from trimarf_assets.sources.registry import Registry, Source
@@ -40,16 +40,16 @@ class Survey:
     def __init__(
         self,
         lake: Lake,
-        settings: Settings,
+        state: State,
         specs: Sequence[Spec] = (),
         limit: int | None = None,
         kinds: Collection[str] | None = None,
     ) -> None:
-        self.lake, self._settings, self._limit = lake, settings, limit
+        self.lake, self._settings, self._limit = lake, state.settings, limit
         exists = lake.settings_if_any() is not None
         # Taken before the reads, so that a commit fails if another catalog run got in between.
         self.versions = {t.name: lake.delta(t.name).version() if exists else 0 for t in (SOURCES, OBJECTS)}
-        self.db = query.connect(lake, None if exists else (), settings)
+        self.db = query.connect(lake, None if exists else (), state)
         columns = ", ".join(f'"{column.name}" {column.type}' for column in DESCRIPTION)
         self.db.execute(f"SET memory_limit = '{MEMORY}'; CREATE TEMP TABLE listed ({columns}, seen BOOLEAN)")
         self._registry = Registry(self.db)

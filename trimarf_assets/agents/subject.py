@@ -1,0 +1,55 @@
+"""What the agents are given: an object with its rows."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from trimarf_assets.models.encoders import Points
+
+Row = dict[str, Any]
+
+NAME_COLUMNS = ("name", "name_certainty", "other_names")
+
+
+class Subject:
+    """One object, with its rows in the tables that a stage reads."""
+
+    def __init__(self, identity: Row, tables: Mapping[str, list[Row]]) -> None:
+        self.object_id: str = identity["object_id"]
+        self.content_hash: str = identity["content_hash"]
+        self.hint: str | None = identity.get("hint")
+        self._tables = tables
+
+    def rows(self, table: str) -> list[Row]:
+        return self._tables[table]
+
+    def with_rows(self, **tables: list[Row]) -> "Subject":
+        return Subject(vars(self), {**self._tables, **tables})
+
+    def seed(self, *purpose: object) -> int:
+        """Depends on the content alone, so that copies and re-runs get the same captions."""
+        digest = hashlib.sha256(repr((self.content_hash, *purpose)).encode()).digest()
+        return int.from_bytes(digest[:4]) >> 2
+
+    @property
+    def has_own_colors(self) -> bool:
+        """False where some or all of what the views show is our grey."""
+        return all(row["has_color"] and not row["missing_textures"] for row in self.rows("renders"))
+
+    def images(self) -> dict[str, bytes]:
+        """The views that are not blank."""
+        return {row["view"]: row["image"] for row in self.rows("renders") if not row["blank"]}
+
+    def view_embeddings(self) -> dict[str, np.ndarray]:
+        return {row["view"]: np.array(row["embedding"], np.float32) for row in self.rows("view_embeddings")}
+
+    def points(self) -> Points:
+        (row,) = self.rows("point_clouds")
+        xyz, rgb = np.frombuffer(row["xyz"], "<f4"), np.frombuffer(row["rgb"], np.uint8)
+        return Points(xyz.reshape(-1, 3), rgb.reshape(-1, 3), row["has_color"])
+
+
+def name_columns(row: Row) -> Row:
+    return {column: row[column] for column in NAME_COLUMNS}

@@ -1,0 +1,128 @@
+"""Captioning from Python, with no lake: the same agents and settings as `trimarf run`."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, Self
+
+from trimarf_assets.api import File, Profile, as_options
+from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.engine.one_file import Rows, rows_of_files
+from trimarf_assets.engine.tools import release_mesh_workers
+from trimarf_assets.errors import BadObject
+from trimarf_assets.lake.replies import Replies
+from trimarf_assets.models.revisions import pin
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.changes import change
+
+_AT_ONCE = 8
+_TURN = threading.Lock()
+"""All captioners share the process's models and workers, which are not safe to use from two threads."""
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What the agents made of one file. The fields are those of a lake's `captions` and `gated_captions`."""
+
+    path: Path
+    name: str
+    """What the object is, in at most five words."""
+    caption: str
+    short_caption: str
+    colors: tuple[str, ...]
+    materials: tuple[str, ...]
+    tags: tuple[str, ...]
+    score: float
+    similarity: float | None
+    """Cosine of the point cloud and the caption. None without the gate."""
+    status: Literal["accepted", "review"]
+    reasons: tuple[str, ...]
+    """Why a person should look. Empty if the caption is accepted."""
+    views: Mapping[str, bytes] = field(repr=False)
+    """JPEG pictures, by the camera's name."""
+
+    def __str__(self) -> str:
+        return self.caption
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A file that could not be captioned, as in a lake's `failures`."""
+
+    path: Path
+    kind: str
+    reason: str
+
+
+class Captioner:
+    """Captions any number of files under one set of settings. Models are loaded on first use.
+
+    `profile` and `settings` are what `--profile` and `--set` take.
+    """
+
+    def __init__(self, profile: Profile = "default", settings: Mapping[str, Any] | None = None) -> None:
+        self.settings: Settings = pin(change(None, *as_options(profile, settings)))
+        self._scratch: TemporaryDirectory[str] | None = None
+
+    def caption(self, path: File) -> Caption:
+        """Raises BadObject for a file that can't be captioned."""
+        [result] = self.caption_all([path])
+        if isinstance(result, Failure):
+            raise BadObject(result.kind, result.reason)
+        return result
+
+    def caption_all(self, paths: Iterable[File]) -> Iterator[Caption | Failure]:
+        """One result for each file, in order. A few files at a time go through each model together."""
+        if isinstance(paths, str | PathLike):
+            raise TypeError("caption_all takes several files, such as a list. For one, call caption.")
+        queue = (Path(path).expanduser() for path in paths)
+        while files := list(islice(queue, _AT_ONCE)):
+            with _TURN:
+                found = rows_of_files(files, self.settings, ["review_flags"], self._replies())
+            yield from map(_result, files, found)
+
+    def close(self) -> None:
+        """Stop the mesh workers, and forget an endpoint's replies. Local models stay loaded."""
+        with _TURN:
+            release_mesh_workers()
+            if self._scratch:
+                self._scratch.cleanup()
+                self._scratch = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _replies(self) -> Replies:
+        """One ledger for all calls, so that `vlm.budget` and the rate limit hold across them."""
+        self._scratch = self._scratch or TemporaryDirectory(prefix="trimarf-", ignore_cleanup_errors=True)
+        return Replies(open_lake(self._scratch.name), "", "")
+
+
+def caption(path: File, profile: Profile = "default", settings: Mapping[str, Any] | None = None) -> Caption:
+    """Caption one model file. Raises BadObject for a bad file, and TrimarfError for any other fault."""
+    with Captioner(profile, settings) as captioner:
+        return captioner.caption(path)
+
+
+def _result(path: Path, rows: Rows | BadObject) -> Caption | Failure:
+    if isinstance(rows, BadObject):
+        return Failure(path, rows.kind, rows.reason)
+    gated = rows["gated_captions"].row(0, named=True)
+    reasons = tuple(rows["review_flags"]["reasons"][0])
+    return Caption(
+        path,
+        **{name: gated[name] for name in ("name", "caption", "short_caption", "score", "similarity")},
+        colors=tuple(gated["colors"]),
+        materials=tuple(gated["materials"]),
+        tags=tuple(gated["tags"]),
+        status="review" if reasons else "accepted",
+        reasons=reasons,
+        views=dict(rows["renders"].select("view", "image").iter_rows()),
+    )

@@ -1,0 +1,86 @@
+"""Changing a lake's settings, and asking for old rows to be redone."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from trimarf_assets.engine.lakes import ALL_STAGES
+from trimarf_assets.engine.planner import vlm_stages
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.state import State
+from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.upgrade import upgrade
+from trimarf_assets.settings import Settings
+from trimarf_assets.settings.changes import change, differences, flatten
+
+EVERY_STAGE = "all"
+
+
+class Change:
+    """What the profiles and `KEY=VALUE` pairs would do to a lake. Nothing is written until `apply`.
+
+    They are laid over `base` if it is given, and else over the lake's own settings. `redo` names the stages
+    whose rows from an earlier release are to be made again.
+    """
+
+    def __init__(
+        self,
+        lake: Lake,
+        profiles: Sequence[str] = (),
+        pairs: Sequence[str] = (),
+        base: Settings | None = None,
+        redo: Sequence[str] = (),
+    ) -> None:
+        if unknown := set(redo) - {*ALL_STAGES, EVERY_STAGE}:
+            known = ", ".join([EVERY_STAGE, *ALL_STAGES])
+            raise TrimarfError(f"There is no stage named {min(unknown)} to redo. Choose from: {known}.")
+        self.lake, self.redo = lake, list(ALL_STAGES if EVERY_STAGE in redo else redo)
+        self._was = lake.state_if_any()
+        self.before = self._was.settings if self._was else None
+        base = base or self.before
+        is_settled = base is not None and not (profiles or pairs)
+        self.settings = base if base and is_settled else _pinned(change(base, profiles, pairs))
+        self.state = (self._was or State(lake.layout, self.settings)).changed(self.settings, self.redo)
+
+    @property
+    def keys(self) -> list[str]:
+        if self.before is None:
+            return []
+        return differences(*(flatten(s.model_dump(mode="json")) for s in (self.before, self.settings)))
+
+    @cached_property
+    def redone(self) -> int:
+        """How many objects the VLM has already been asked about, and may be asked about again."""
+        if self._was is None or self.state.recipes == self._was.recipes:
+            return 0
+        sql = f"""
+            SELECT object_id, stage FROM pending
+            SEMI JOIN (FROM stg_stage_rows WHERE error IS NULL) USING (object_id, stage)
+            WHERE {among("stage", vlm_stages(self.settings))}
+        """
+        now, then = (query.connect(self.lake, state=s).sql(sql).pl() for s in (self._was, self.state))
+        return then.join(now, on=["object_id", "stage"], how="anti")["object_id"].n_unique()
+
+    @property
+    def warning(self) -> str:
+        cause = f"Changing {', '.join(self.keys)}" if self.keys else "Bringing the old rows up to date"
+        asked = vlm_stages(self.settings)
+        counted = {(each.stage, each.digest) for each in self.state.recipes}
+        is_sure = self._was and any(
+            each.stage in asked and (each.stage, each.digest) not in counted for each in self._was.recipes
+        )
+        fewer = "" if is_sure else " at most: only on those where it would be shown something else"
+        return f"{cause} redoes the VLM's work on {self.redone:,} objects{fewer}."
+
+    def apply(self) -> None:
+        """It also upgrades a lake that an earlier release wrote."""
+        if self.before and self.before.limits != self.settings.limits:
+            self.lake.forget_failures("error_kind = 'limit'")
+        upgrade(self.lake, None if self.settings == self.before else self.settings, self.redo)
+
+
+def _pinned(settings: Settings) -> Settings:
+    # Imported here because the hub's client is slow to load, and most runs name no settings.
+    from trimarf_assets.models.revisions import pin
+
+    return pin(settings)

@@ -1,0 +1,77 @@
+"""The work that a run has left, and its likely time and cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trimarf_assets.agents.planning import Plan, planned_chats
+from trimarf_assets.geometry.cameras import VIEW_SETS
+from trimarf_assets.lake import query
+from trimarf_assets.models.endpoint_replies import price
+from trimarf_assets.settings import Settings
+from trimarf_assets.sources.survey import Survey
+
+_VLM_STAGE = "candidate_captions"
+# Until the lake has timed a stage: round figures for the default models on two cores.
+_STAGE_SECONDS = 0.2
+_LOCAL_IMAGE_SECONDS = 0.7
+_LOCAL_TOKEN_SECONDS = 0.01
+_REQUEST_SECONDS = 3.0
+
+_SO_FAR = """
+    SELECT stage, sum(seconds) / count(DISTINCT object_id), sum(cost) / count(DISTINCT object_id)
+    FROM stg_stage_rows SEMI JOIN (FROM stg_wanted WHERE NOT is_old) USING (object_id, recipe)
+    GROUP BY ALL
+"""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    found: int
+    to_do: int
+    for_the_vlm: int
+    plan: Plan
+    """The most that one object asks of the VLM."""
+    seconds: float
+    is_timed: bool
+    """Whether `seconds` rests on this lake's own pace."""
+    cost: float | None
+    """US dollars. None where no price is known."""
+    is_billed: bool
+    """Whether `cost` rests on what this lake has paid so far."""
+
+
+def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estimate:
+    """Of the objects that were surveyed. One that is new or has changed needs every stage."""
+    db = survey.db
+    listed = "(SELECT object_id, content_hash FROM listed WHERE seen AND error IS NULL)"
+    fresh = query.count(db, f"{listed} ANTI JOIN objects USING (object_id, content_hash)")
+    unchanged = f"(FROM {listed} SEMI JOIN objects USING (object_id, content_hash))"
+    sql = f"SELECT stage, count(*) FROM pending SEMI JOIN {unchanged} USING (object_id) GROUP BY ALL"
+    pending = dict(db.execute(sql).fetchall())
+    to_do = {stage: count for stage in stages if (count := fresh + pending.get(stage, 0))}
+    so_far = db.execute(_SO_FAR).fetchall()
+    timed = {stage: seconds for stage, seconds, _ in so_far if seconds}
+    billed = next((cost for stage, _, cost in so_far if stage == _VLM_STAGE), None)
+
+    plan = planned_chats(settings, len(VIEW_SETS[settings.views.set]))
+    seconds = dict.fromkeys(stages, _STAGE_SECONDS) | {_VLM_STAGE: _vlm_seconds(settings, plan)} | timed
+    each = billed or price(settings.vlm, plan.input_tokens, plan.output_tokens)
+    asked = to_do.get(_VLM_STAGE, 0)
+    return Estimate(
+        found=survey.size,
+        to_do=max(to_do.values(), default=0),
+        for_the_vlm=asked,
+        plan=plan,
+        seconds=sum(count * seconds[stage] for stage, count in to_do.items()),
+        is_timed=to_do.keys() <= timed.keys(),
+        cost=None if each is None else asked * each,
+        is_billed=bool(billed),
+    )
+
+
+def _vlm_seconds(settings: Settings, plan: Plan) -> float:
+    vlm = settings.vlm
+    if not vlm.base_url:
+        return plan.images * _LOCAL_IMAGE_SECONDS + plan.output_tokens * _LOCAL_TOKEN_SECONDS
+    interval = 60 / vlm.requests_per_minute if vlm.requests_per_minute else 0
+    return plan.requests * max(_REQUEST_SECONDS / vlm.concurrency, interval)

@@ -1,0 +1,42 @@
+"""Work on 3D files, which is done in worker processes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.workers import MeshJob, MeshWorkers
+from trimarf_assets.lake.schemas import OBJECTS
+from trimarf_assets.settings.geometry import Cloud, Mesh, Views
+from trimarf_assets.sources.fetching import Fetcher
+from trimarf_assets.stages import Objects, Outcome
+
+
+class MeshWork:
+    """Making one fetches the objects' files and hands them to the workers. Iterating waits for them."""
+
+    def __init__(
+        self, objects: Objects, fetcher: Fetcher, workers: MeshWorkers, mesh: Mesh, options: Views | Cloud
+    ) -> None:
+        self._fetcher = fetcher
+        self._objects = {subject.object_id: subject.rows(OBJECTS.name)[0] for subject in objects}
+        with ExitStack() as stack:
+            self._files = stack.enter_context(fetcher.files(list(self._objects.values())))
+            self._jobs = {
+                id_: MeshJob(file, int(self._objects[id_]["content_hash"][:7], 16), self._objects[id_]["up"])
+                for id_, file in self._files.items()
+                if isinstance(file, ModelFile)
+            }
+            self._results = stack.enter_context(workers.begin(list(self._jobs.values()), mesh, options))
+            self.close: Callable[[], None] = stack.pop_all().close
+
+    def __iter__(self) -> Iterator[Outcome]:
+        with closing(self):
+            results: dict[str, Any] = self._files | dict(zip(self._jobs, self._results(), strict=True))
+        # A file that changed since it was catalogued stays pending: its rows would bear the wrong hash.
+        return iter(
+            [
+                results[id_] if id_ in results and self._fetcher.is_unchanged(row) else []
+                for id_, row in self._objects.items()
+            ]
+        )

@@ -1,0 +1,49 @@
+"""Small lakes inside a lake, each holding a sample of its objects under other settings."""
+
+import re
+
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.schemas import OBJECTS, SOURCES
+from trimarf_assets.lake.store import Lake
+
+SAMPLE = 20
+
+
+def variant_place(lake: Lake, name: str) -> Lake:
+    if name == "lake" or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,59}", name):
+        raise TrimarfError(
+            "A variant's name is lower-case letters, digits, dots and dashes, and is not `lake`."
+        )
+    return Lake((lake.place / "variants" / name).uri, lake.layout)
+
+
+def open_variant(lake: Lake, name: str) -> Lake:
+    variants = lake.variants()
+    if name not in variants:
+        raise TrimarfError(f"The lake has no variant named {name}. It has: {', '.join(variants) or 'none'}.")
+    return variants[name]
+
+
+def draw_sample(variant: Lake, size: int | None) -> None:
+    """Copy part of the lake's catalog. Ids are digests, so every variant gets the same, unbiased sample."""
+    db, size = query.connect(variant.main), size or query.count(query.connect(variant), "objects") or SAMPLE
+    sample = (
+        f"FROM objects ANTI JOIN failures USING (object_id) WHERE NOT missing ORDER BY object_id LIMIT {size}"
+    )
+    for table, sql in ((SOURCES, "FROM sources"), (OBJECTS, sample)):
+        variant.overwrite(table, db.sql(sql).to_arrow_table(), None, variant.delta(table.name))
+
+
+def adoption(variant: Lake) -> Change:
+    """Of the variant's settings by its lake. The budget is the whole lake's, so that stays as it is now."""
+    budget = variant.main.settings().vlm.budget
+    return Change(
+        variant.main, pairs=[] if budget is None else [f"vlm.budget={budget}"], base=variant.settings()
+    )
+
+
+def drop_variant(variant: Lake) -> None:
+    """Replies that it paid for stay in the lake's cache."""
+    variant.place.delete()

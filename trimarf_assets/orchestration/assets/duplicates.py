@@ -1,0 +1,34 @@
+"""Near-duplicates across the whole lake."""
+
+import dagster as dg
+
+from trimarf_assets.engine.duplicates import update_duplicates
+from trimarf_assets.lake import query
+from trimarf_assets.lake.schemas import DUPLICATES
+from trimarf_assets.lake.upgrade import upgrade
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
+from trimarf_assets.orchestration.reporting import column_schema
+
+
+def duplicates_asset(deployment: Deployment) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=deployment.key(DUPLICATES.name),
+        description=DUPLICATES.description,
+        deps=[deployment.key(name) for name in DUPLICATES.reads],
+        group_name=deployment.name("trimarf"),
+        kinds={"deltalake"},
+        metadata=column_schema(DUPLICATES),
+        op_tags=CPU_QUEUE,
+        required_resource_keys={deployment.resource},
+    )
+    def duplicates(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        lake = deployment.lake(context)
+        with plain_failures():
+            upgrade(lake)
+            version = update_duplicates(lake)
+        return dg.MaterializeResult(
+            metadata={"dagster/row_count": query.count(query.connect(lake), DUPLICATES.name)},
+            data_version=dg.DataVersion(version),
+        )
+
+    return duplicates
