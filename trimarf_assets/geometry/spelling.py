@@ -17,7 +17,7 @@ def text(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:  # What programs on Windows write.
-        return codecs.charmap_decode(data, "strict", _WESTERN)[0]  # type: ignore[arg-type]
+        return codecs.charmap_decode(data, "strict", _WESTERN)[0]
 
 
 def is_wide(start: bytes) -> bool:

@@ -48,7 +48,7 @@ def _ascii(body: bytes, record: np.dtype, count: int) -> list[np.ndarray]:
     if (lines := body.rstrip().count(b"\n") + 1) < count:
         raise cut_short(f"it has {lines:,} of {count:,} points")
     rows = np.loadtxt(io.BytesIO(with_points(body)), ndmin=2, max_rows=count)
-    starts = np.cumsum([0, *(record[k].shape[0] for k in range(len(record)))])
+    starts = np.cumsum([0, *(record[name].shape[0] for name in record.names or ())])
     if rows.shape[1] < starts[-1]:
         raise BadObject("corrupt", "The file's lines have fewer values than its header lists.")
     # Writers print a colour's word either as a whole number or as the float that has its bits.
