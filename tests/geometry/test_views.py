@@ -154,3 +154,9 @@ def test_scene_views_stand_inside_the_room(tmp_path, render):
     for row in render(gltf.save(tmp_path / "a.glb"), set="scene"):
         assert row["coverage"] == 1 and not row["blank"]
         assert (pixels(row)[..., 0] > pixels(row)[..., 2]).mean() > 0.005
+
+
+@pytest.mark.parametrize(("kind", "size_m"), [("glb", 2), ("stl", None)])
+def test_the_size_in_metres_is_known_only_with_the_unit(tmp_path, render, kind, size_m):
+    (row,) = render(write(tmp_path / f"a.{kind}", chair().export(file_type=kind)))
+    assert (row["size_m"], max(row["extents"])) == (size_m, 2)

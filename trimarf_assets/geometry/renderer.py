@@ -47,6 +47,7 @@ class Studio:
 
     def __init__(self, parts: list[Part], size: int, texture_side: int) -> None:
         self._size = size
+        self.parts = parts
         self._scene = pyrender.Scene()
         textures: dict[Any, pyrender.Texture] = {}
         point_size = _point_size(parts, size)
@@ -66,7 +67,7 @@ class Studio:
 
     def paint(self, camera: Camera) -> np.ndarray:
         """A small picture over black, of the colours without light. Polished metal is dark in it."""
-        return self._shoot(camera, 0, _PAINT_SIDE, {"white_gain": 0.0, "only_paint": True})
+        return self._shoot(camera, 0, min(_PAINT_SIDE, self._size), {"white_gain": 0.0, "only_paint": True})
 
     def _shoot(self, camera: Camera, background: int, size: int, uniforms: dict[str, Any]) -> np.ndarray:
         lens = self._camera.camera
@@ -74,8 +75,8 @@ class Studio:
         self._scene.set_pose(self._camera, camera.pose)
         self._scene.bg_color = np.array([*[background / 255] * 3, 0.0])
         context = _context()
-        context.viewport_width = context.viewport_height = size
-        context._renderer.uniforms = uniforms
+        context.viewport_width = context.viewport_height = self._size
+        context._renderer.side, context._renderer.uniforms = size, uniforms
         try:
             return context.render(self._scene)
         except GL.GLError as error:
@@ -229,11 +230,16 @@ class _Renderer(pyrender.Renderer):
         super().__init__(width, height)
         self.dpscale = 1  # pyrender doubles every size on macOS, which only a window needs.
         self._program_cache = ShaderProgramCache(str(_SHADERS))
+        self.side = width
+        """Of the corner that is drawn in. Buffers of another size would take longer to make than to fill."""
         self.uniforms: dict[str, Any] = {}
 
     def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> np.ndarray:
         """Draw what is solid, then what is clear from far to near."""
         self._configure_forward_pass_viewport(flags)
+        GL.glViewport(0, 0, self.side, self.side)
+        GL.glEnable(GL.GL_SCISSOR_TEST)
+        GL.glScissor(0, 0, self.side, self.side)
         GL.glClearColor(*scene.bg_color)
         GL.glClear(GL.GL_COLOR_BUFFER_BIT | GL.GL_DEPTH_BUFFER_BIT)
         view, projection = self._get_camera_matrices(scene)
@@ -242,7 +248,7 @@ class _Renderer(pyrender.Renderer):
         primitives = [node.mesh.primitives[0] for node in nodes]
         # Lines alone are bold, where the driver can. Beside faces they are edges, and must not hide them.
         bold = sys.platform == "linux" and all(p.mode != GL.GL_TRIANGLES for p in primitives)
-        GL.glLineWidth(max(self.viewport_width / 200, 1) if bold else 1)
+        GL.glLineWidth(max(self.side / 200, 1) if bold else 1)
         clear = sorted((p for p in primitives if p.see_through), key=lambda p: view[2, :3] @ p.middle)
         for primitive, solid in [
             *((p, True) for p in primitives if p.has_solid),
@@ -273,7 +279,7 @@ class _Renderer(pyrender.Renderer):
 
     def _read_color(self) -> np.ndarray:
         """pyrender's own read-back also fetches and converts the depth, which takes longer than drawing."""
-        box = (0, 0, *self._main_fb_dims)
+        box = (0, 0, self.side, self.side)
         GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb_ms)
         GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, self._main_fb)
         GL.glBlitFramebuffer(*box, *box, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)

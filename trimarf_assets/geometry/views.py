@@ -1,6 +1,7 @@
 """An object's views, on a background that it stands out from."""
 
 import io
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from PIL import Image
 
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.cameras import Camera, cameras
-from trimarf_assets.geometry.color import to_linear
+from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.renderer import Studio, driver, release
@@ -81,6 +82,7 @@ def _facts(scene: Scene) -> dict[str, Any]:
         "transform": scene.transform.ravel().tolist(),
         "faces": sum(len(part.indices) for part in scene.parts if part.corners == 3),
         "extents": scene.extents.tolist(),
+        "size_m": scene.metres_per_unit and float(scene.extents.max() * scene.metres_per_unit),
         "materials": scene.materials,
         "animated": scene.animated,
         "has_color": scene.has_color,
@@ -96,23 +98,36 @@ def _draw(studio: Studio, shots: list[Camera]) -> tuple[list[np.ndarray], int]:
 
     Beside a white background, shaded white paint looks grey. So it counts as lost there.
     """
-    background, gain, first = WHITE, 0.0, studio.draw(shots[0], WHITE)
-    white, white_gain = _white_paint(studio, shots[0], first)
-    if (lost := max(_lost(first, WHITE), white)) > _MUCH:
-        other = studio.draw(shots[0], DARK, white_gain)
-        if _lost(other, DARK) < lost:
-            background, gain, first = DARK, white_gain, other
-    return [first, *(studio.draw(camera, background, gain) for camera in shots[1:])], background
+
+    @cache
+    def first(background: int, gain: float = 0.0) -> np.ndarray:
+        return studio.draw(shots[0], background, gain)
+
+    # Most objects are drawn only once from the first camera: a white material tells us not to try white.
+    suspect = (
+        any(map(_is_plain_white, studio.parts)) or _pale(first(WHITE)[::4, ::4], _WHITE_IN_SHADE)[0] > _MUCH
+    )
+    white, gain = _white_paint(studio.paint(shots[0])) if suspect else (0.0, 0.0)
+    if (white and _lost(first(DARK, gain), DARK) < white) or (
+        (lost := _lost(first(WHITE), WHITE)) > _MUCH and _lost(first(DARK, gain), DARK) < lost
+    ):
+        return [first(DARK, gain), *(studio.draw(camera, DARK, gain) for camera in shots[1:])], DARK
+    return [first(WHITE), *(studio.draw(camera, WHITE) for camera in shots[1:])], WHITE
 
 
-def _white_paint(studio: Studio, camera: Camera, picture: np.ndarray) -> tuple[float, float]:
+def _is_plain_white(part: Part) -> bool:
+    material = part.material
+    if material is None or material.color_map or material.see_through or part.colors is not None:
+        return False
+    return bool(255 * to_srgb(min(material.color)) >= _WHITE_PAINT)
+
+
+def _white_paint(paint: np.ndarray) -> tuple[float, float]:
     """The share of the object that is painted white, and the gain for that paint. 0 and 0 if it is little."""
-    # The picture that we have spares most objects another drawing.
-    if _pale(picture[::4, ::4], _WHITE_IN_SHADE)[0] > _MUCH:
-        share, levels = _pale(studio.paint(camera), _WHITE_PAINT)
-        if share > _MUCH:
-            return share, min(1 / float(to_linear(np.median(levels) / 255)), _MOST_GAIN)
-    return 0.0, 0.0
+    share, levels = _pale(paint, _WHITE_PAINT)
+    if share <= _MUCH:
+        return 0.0, 0.0
+    return share, min(1 / float(to_linear(np.median(levels) / 255)), _MOST_GAIN)
 
 
 def _pale(picture: np.ndarray, least: int) -> tuple[float, np.ndarray]:

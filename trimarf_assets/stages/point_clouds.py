@@ -8,6 +8,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
     reads=["objects"],
     settings=lambda s: [s.mesh, s.cloud],
     workers=lambda s: s.cloud,
+    version=2,
     columns={
         "xyz": (BYTES, "(n, 3) little-endian float32, centred in the unit ball, Y up."),
         "rgb": (BYTES, "(n, 3) uint8, sRGB."),

@@ -9,6 +9,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
     settings=lambda s: [s.mesh, s.views],
     workers=lambda s: s.views,
     key=["view"],
+    version=2,
     columns={
         "view": (TEXT, "The camera's name."),
         "image": (BYTES, "The encoded RGB picture."),
@@ -23,11 +24,12 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
         "camera_yfov": (FLOAT, "Vertical field of view in radians."),
         "transform": (FLOATS, "From the file's coordinates to the normalised scene, 4 × 4 by rows."),
         "extents": (FLOATS, "Width, height and depth when upright, in the file's units."),
+        "size_m": (FLOAT, "The longest of those in metres. Null where the file has no unit."),
         "materials": (INT, "How many materials the object uses."),
         "animated": (BOOL, "Whether the file holds an animation."),
         "up_axis": (TEXT, "The file's axis that points up in the views, such as `z` or `-y`."),
         "up_guessed": (BOOL, "Whether that axis was worked out from the shape, for want of a declared one."),
-        "left_out": (TEXTS, "What the file holds but the views omit: `helpers`, `strays`, `ground`."),
+        "left_out": (TEXTS, "What the file holds but the views omit, such as `staging` or `ground`."),
         "background": (INT, "The grey level behind the object: white, or dark behind a pale object."),
     },
 )
