@@ -18,7 +18,7 @@ from trimarf_assets.models import revisions
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.prompting import model_inputs
 from trimarf_assets.models.vlm import Chat
-from trimarf_assets.perception import adapters, lessons, training
+from trimarf_assets.perception import adapters, lessons, training, upkeep
 from trimarf_assets.perception.data import update_instructions
 from trimarf_assets.perception.model import Exchange, PointVlm, Sight
 from trimarf_assets.perception.reader import new_encoder
@@ -80,16 +80,16 @@ def test_an_interrupted_training_ends_as_an_unbroken_one(trainable, tmp_path, mo
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     update_instructions(broken)
     with pytest.raises(KeyboardInterrupt):
-        adapters.update_adapter(broken, interrupt)
+        upkeep.update_adapter(broken, interrupt)
     steps = []
-    resumed = adapters.update_adapter(broken, lambda phase, done, total: steps.append(done))
+    resumed = upkeep.update_adapter(broken, lambda phase, done, total: steps.append(done))
     assert steps == [2, 4, 5, 6] and resumed["losses"] == whole["losses"]
     [one], [other] = (list((lake / "weights").iterdir()) for lake in (trainable, broken.path))
     assert one.read_bytes() == other.read_bytes()
     tensors = safetensors.torch.load_file(one)
     assert all(tensor.any() for name, tensor in tensors.items() if "lora_B" in name)
     assert all(name.startswith("reader.") or "lora_" in name for name in tensors)
-    assert adapters.update_adapter(broken, lambda *step: pytest.fail("It trained again.")) == resumed
+    assert upkeep.update_adapter(broken, lambda *step: pytest.fail("It trained again.")) == resumed
 
     assert Asker(broken).ask("vase", "What is it?").used_points
     assert not Asker(broken, use_adapter=False).ask("vase", "What is it?").used_points

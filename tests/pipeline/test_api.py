@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import trimarf_assets
 from tests.endpoint_server import Server, like_vllm
 from tests.lakes import ROOT, SMALL, sql
 from trimarf_assets import Caption, Captioner, Failure, caption
@@ -68,3 +69,19 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing_behind(source, tmp_path
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["started", "tree", "False"], "")
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
+
+
+def test_a_lake_is_run_searched_and_exported_from_python(source, tmp_path, models):
+    lake, told = tmp_path / "lake", []
+    summary = trimarf_assets.run(source, lake=lake, settings=SETTINGS, progress=lambda *now: told.append(now))
+    assert (summary.objects, summary.accepted, summary.failed, summary.did_work) == (4, 3, 1, True)
+    assert "HTML" in summary.failures["broken"] and ("review_flags", 3, 3) in told
+    assert not trimarf_assets.run(lake=lake).did_work
+    with pytest.raises(TrimarfError, match="yes=True"):
+        trimarf_assets.run(lake=lake, profile="paper")
+
+    assert trimarf_assets.search_objects("a green tree", lake, limit=1)[0]["source_id"] == "ball"
+    exported = trimarf_assets.export_captions(tmp_path / "out.jsonl", lake, where="name <> 'vase'")
+    assert len(exported.paths[0].read_text().splitlines()) == 2 and exported.left_out["where"] == 1
+    with pytest.raises(TrimarfError, match="Choose from"):
+        trimarf_assets.export_captions(tmp_path / "out", lake, format="csv")

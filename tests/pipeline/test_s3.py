@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 
 from tests.endpoint_server import Server, like_vllm
-from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf
+from tests.frozen import CAPTIONS, FROZEN, thaw
+from tests.lakes import SMALL, catalog, files_of, model_bytes, sql, trimarf
 from tests.s3_server import S3Server
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BadObject
 from trimarf_assets.sources.remotes import S3Prefix
 
@@ -99,3 +101,13 @@ def test_a_download_is_checked_for_size_and_digest(s3, tmp_path):
 
 def test_a_missing_bucket_gets_one_line(s3, models, tmp_path):
     trimarf("run", "s3://nowhere/models", "--lake", tmp_path / "lake").fails("Can't list s3://nowhere/models")
+
+
+def test_a_frozen_lake_on_s3_is_read_as_it_is_and_then_upgraded(s3, models, tmp_path):
+    folder, lake = thaw("0.2.0", tmp_path), "s3://test/old"
+    for path in files_of(folder):
+        s3.put_object(Bucket="test", Key=f"old/{path.relative_to(folder).as_posix()}", Body=path.read_bytes())
+    assert sql(lake, CAPTIONS) == FROZEN and not open_lake(lake).state().is_stored
+    trimarf("run", tmp_path / "models", "--lake", lake).succeeds()
+    assert sql(lake, CAPTIONS) == FROZEN and open_lake(lake).state().is_stored and not models.vlm.calls
+    assert "result" in [field.name for field in open_lake(lake).delta("renders").schema().fields]

@@ -1,7 +1,4 @@
-"""Lakes that earlier releases wrote open whole, and take new stages, columns and recipes.
-
-The ZIP files are such lakes, each named after its release. They are never to be made again.
-"""
+"""Lakes that earlier releases wrote open whole, and take new stages, columns and recipes."""
 
 import json
 import multiprocessing
@@ -11,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
+from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
@@ -19,21 +16,24 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import trimarf_assets
+from tests.fakes import color_in
+from tests.frozen import CAPTIONS, FROZEN, thaw
 from tests.lakes import ROOT, files_of, sql, trimarf, write_model
-from trimarf_assets.engine.lakes import LAYOUT, STAGES, open_lake
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.counts import count_partitions
+from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT, STAGES, open_lake
+from trimarf_assets.engine.runner import Runner
+from trimarf_assets.lake import query
+from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.schemas import SETTINGS
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.table import BOOL
 from trimarf_assets.lake.upgrade import upgrade
+from trimarf_assets.progress import unwatched
 from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.changes import change
+from trimarf_assets.stages import stage
 
-CAPTIONS = "SELECT source_id, caption, status FROM captions ORDER BY 1"
-FROZEN = [
-    ("ball", "A green ball.", "accepted"),
-    ("banana", "A yellow banana with a wide base.", "accepted"),
-    ("boîte rouge", "A red barrel with a wide base.", "accepted"),
-    ("can", "A blue vase with a wide base.", "filtered"),
-]
 NEW_STAGE = '''
 from trimarf_assets.lake.table import INT
 from trimarf_assets.stages import stage
@@ -55,11 +55,6 @@ assert not db.sql("FROM pending").fetchall()
 keys = trimarf_assets.build_definitions(sys.argv[2]).resolve_asset_graph().get_all_asset_keys()
 assert ("lengths",) in {tuple(key.path) for key in keys}
 """
-
-
-def thaw(release, folder):
-    shutil.unpack_archive(Path(__file__).with_name(f"lake-{release}.zip"), folder)
-    return folder / "lake" if (folder / "lake").exists() else folder
 
 
 @pytest.fixture
@@ -237,3 +232,41 @@ def test_a_new_setting_at_its_default_changes_no_fingerprint():
         return STAGES["review_flags"].digest(settings.model_copy(update={"review": review}))
 
     assert STAGES["review_flags"].digest(settings) == digest() != digest(new=2)
+
+
+def test_a_later_release_redoes_old_rows_on_request_and_only_where_the_result_changes(lake, models):
+    """It puts a stage before the flags, and draws the green object otherwise."""
+
+    @stage(reads=["gated_captions"], columns={"fine": (BOOL, "New.")})
+    def checks(objects, tools):
+        return [{"fine": True} for _ in objects]
+
+    def draw(objects, tools):
+        for rows in tools.meshes(objects, tools.settings.views):
+            is_green = isinstance(rows, list) and color_in(rows[0]["image"]) == "green"
+            yield [row | {"image": row["image"] + b"\0"} for row in rows] if is_green else rows
+
+    flags, stages = STAGES["review_flags"], dict(ALL_STAGES)
+    stages["renders"] = replace(stages["renders"], compute=draw, workers=None, version=99)
+    reading = replace(flags.table, reads=(*flags.table.reads, "checks"))
+    del stages["review_flags"]
+    stages |= {"checks": checks, "review_flags": replace(flags, table=reading)}
+    later = Lake(lake, Layout(stages.values()))
+
+    def pending():
+        return dict(
+            query.connect(later).execute("SELECT stage, count(*) FROM pending GROUP BY ALL").fetchall()
+        )
+
+    upgrade(later)
+    [(batch, count)] = count_partitions(later).items()
+    assert pending() == {} and {name for name, old in count.old.items() if old} == {"renders", "review_flags"}
+    assert Change(later, redo=["renders"]).redone == 3 and Change(later, redo=["review_flags"]).redone == 0
+
+    upgrade(later, redo=["renders"])
+    for name in ("renders", "view_embeddings", "candidate_captions"):
+        Runner(later, stages[name], batch, "test", unwatched).run()
+    assert {color_in(chat.images[0]) for chat in models.vlm.chats} == {"green"}
+    assert "checks" not in pending()
+    upgrade(later, redo=["review_flags"])
+    assert (pending()["checks"], pending()["review_flags"]) == (3, 3)

@@ -30,7 +30,7 @@ class About:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Package:
     targets: dict[Path, IsExport | None]
     """As `destination.staged` takes them."""
     write: Callable[[Chunks, Path, About], None]
@@ -43,20 +43,25 @@ def format_of(out: Path) -> str:
     return SUFFIXES[out.suffix.lower()]
 
 
-def layout(form: str, out: Path) -> Layout:
-    def one_file(is_export: IsExport, write: Callable[[Chunks, Path], None]) -> Layout:
-        return Layout({out: is_export}, lambda chunks, path, about: write(chunks, path))
+def package(form: str, out: Path) -> Package:
+    def one_file(is_export: IsExport, write: Callable[[Chunks, Path], None]) -> Package:
+        return Package({out: is_export}, lambda chunks, path, about: write(chunks, path))
 
     match form:
         case "cap3d":
-            return Layout({_credits(out): writers.is_attribution, out: _is_cap3d}, _cap3d)
+            return Package({_credits(out): writers.is_attribution, out: _is_cap3d}, _cap3d)
         case "parquet":
             return one_file(writers.is_parquet, writers.write_parquet)
         case "jsonl":
             return one_file(writers.is_jsonl, writers.write_jsonl)
         case "webdataset" if out.suffix.lower() == ".tar":
             return one_file(writers.is_tar, writers.write_tar)
-    return Layout({out: None}, {"webdataset": _webdataset, "huggingface": _huggingface}[form])
+        case "webdataset":
+            return Package({out: None}, _webdataset)
+        case "huggingface":
+            return Package({out: None}, _huggingface)
+    known = ", ".join(dict.fromkeys([*SUFFIXES.values(), *PUBLIC]))
+    raise TrimarfError(f"There is no format named {form}. Choose from: {known}.")
 
 
 def _credits(cap3d: Path) -> Path:

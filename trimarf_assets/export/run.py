@@ -50,8 +50,8 @@ def export(
     form = form or formats.format_of(path)
     if extras and form == "cap3d":
         raise TrimarfError("Cap3D's CSV holds only ids and captions. For more, choose another format.")
-    layout = formats.layout(form, path)
-    with destination.staged(layout.targets) as draft, ExitStack() as stack:
+    package = formats.package(form, path)
+    with destination.staged(package.targets) as draft, ExitStack() as stack:
         (scratch := draft.parent / "scratch").mkdir()
         shipment = stack.enter_context(closing(Shipment(lake, wanted, scratch)))
         if not shipment.size:
@@ -69,8 +69,8 @@ def export(
                 progress("export", done := done + len(rows), shipment.size)
 
         licenses = shipment.licenses()
-        layout.write(chunks(), draft / path.name, formats.About(settings, licenses))
-    return Exported(list(layout.targets), dict(licenses), shipment.left_out)
+        package.write(chunks(), draft / path.name, formats.About(settings, licenses))
+    return Exported(list(package.targets), dict(licenses), shipment.left_out)
 
 
 def account(left_out: Counter[str]) -> str:

@@ -1,4 +1,4 @@
-"""Which adapter a lake has, which it should have, and where their weights lie. Imports no torch."""
+"""Which adapter a lake has, and where its weights lie. Imports no torch."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING
 from trimarf_assets.agents.subject import Row
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import ADAPTERS
 from trimarf_assets.lake.place import Place
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.progress import Progress
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.perception import Training
 from trimarf_assets.settings.vlm import Vlm
@@ -75,21 +73,3 @@ def load(lake: Lake, row: Row) -> "PointVlm":
     vlm = Vlm(model=row["vlm"], revision=row["vlm_revision"])
     rank = Training.model_validate_json(row["settings"]).rank
     return PointVlm.load(fetch(vlm), stored, rank, features(lake, vlm))
-
-
-def update_adapter(lake: Lake, progress: Progress) -> Row:
-    """Train, unless the lake's adapter is already that of its training examples and settings."""
-    check_trainable(settings := lake.settings())
-    vlm = base_vlm(settings)
-    sql = "FROM instructions JOIN (SELECT object_id, content_hash FROM objects) USING (object_id)"
-    examples = query.rows(query.connect(lake), f"{sql} WHERE split = 'train' ORDER BY example_id")
-    if not examples:
-        raise TrimarfError("`instructions` has no examples to train on. They come from accepted captions.")
-    inputs = lake.layout.lineage(settings, *lake.layout.inputs_of(ADAPTERS.name))
-    adapter_id = digest([examples, inputs, vlm.identity(), settings.perception.training.model_dump()])
-    kept, last = weights(lake, adapter_id), latest(lake)
-    if not (last and last["adapter_id"] == adapter_id and kept.name in kept.parent.names()):
-        from trimarf_assets.perception.training import train
-
-        train(lake, settings, adapter_id, progress)
-    return latest(lake) or {}

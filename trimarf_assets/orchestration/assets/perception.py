@@ -44,7 +44,7 @@ def perception_assets(deployment: Deployment) -> list[dg.AssetsDefinition]:
 
     @asset(ADAPTERS, MODEL_QUEUE)
     def adapters(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        from trimarf_assets.perception.adapters import update_adapter
+        from trimarf_assets.perception.upkeep import update_adapter
 
         def log(name: str, done: int, total: int) -> None:
             if done % _LOGGED_STEPS == 0:
