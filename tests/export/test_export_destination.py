@@ -9,7 +9,7 @@ import pytest
 from tests.lakes import ROOT
 from trimarf_assets.export import run
 from trimarf_assets.export.destination import staged
-from trimarf_assets.export.selection import Selection
+from trimarf_assets.export.selection import Shipment
 
 FORMATS = [
     ("out", "cap3d"),
@@ -36,7 +36,7 @@ def contents(folder):
 def test_a_failed_export_keeps_the_earlier_one_and_a_good_one_replaces_it(
     shelf, tmp_path, monkeypatch, name, form
 ):
-    folder, rows = tmp_path / "exports", Selection.rows
+    folder, rows = tmp_path / "exports", Shipment.rows
     shelf.export(folder / name, "--format", form).succeeds()
     before = contents(folder)
     shelf.decide("can", "edit", "Another caption.")
@@ -47,7 +47,7 @@ def test_a_failed_export_keeps_the_earlier_one_and_a_good_one_replaces_it(
 
     with monkeypatch.context() as patch:
         patch.setattr(run, "_TEXT_ROWS", 1)
-        patch.setattr(Selection, "rows", fills_the_disk)
+        patch.setattr(Shipment, "rows", fills_the_disk)
         shelf.export(folder / name, "--format", form).fails("No space left")
     assert contents(folder) == before
     shelf.export(folder / name, "--format", form).succeeds()

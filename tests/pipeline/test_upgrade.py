@@ -267,6 +267,6 @@ def test_a_later_release_redoes_old_rows_on_request_and_only_where_the_result_ch
     for name in ("renders", "view_embeddings", "candidate_captions"):
         Runner(later, stages[name], batch, "test", unwatched).run()
     assert {color_in(chat.images[0]) for chat in models.vlm.chats} == {"green"}
-    assert "checks" not in pending()
+    assert pending()["checks"] == 1
     upgrade(later, redo=["review_flags"])
     assert (pending()["checks"], pending()["review_flags"]) == (3, 3)

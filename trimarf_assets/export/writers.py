@@ -89,7 +89,7 @@ def write_parquet(chunks: Chunks, path: Path) -> None:
     }
     with parquet.ParquetWriter(path, schema, **options) as writer:
         for group in split(chain([first], chunks), GROUP_BYTES):
-            writer.write_table(pa.Table.from_chunks(group))
+            writer.write_table(pa.Table.from_batches(group))
 
 
 def is_parquet(path: Path) -> bool:

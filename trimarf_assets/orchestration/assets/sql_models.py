@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 import dagster as dg
 
 from trimarf_assets.engine.counts import count_partitions
-from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT
+from trimarf_assets.engine.lakes import LAYOUT, STAGES
 from trimarf_assets.lake import query, sql_models, views
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.lake.store import Lake
@@ -21,7 +21,8 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
     found, tests = views.models(LAYOUT), sql_models.tests()
     order = TopologicalSorter({name: sorted(model.reads) for name, model in found.items()}).static_order()
     models = {name: found[name] for name in order if name in found}
-    assets = {OBJECTS.name, DUPLICATES.name, *ALL_STAGES, *models}
+    # A stage after review follows `captions`, so naming it as an input too would close a circle.
+    assets = {OBJECTS.name, DUPLICATES.name, *STAGES, *models}
 
     @dg.multi_asset(
         name=deployment.name("sql_models"),
