@@ -32,8 +32,12 @@ def has_twins(parts: list[Part]) -> bool:
     twinned = np.zeros(len(places), bool)
     for number, part in enumerate(faces):
         a, b, c = marked[_slots(part.positions)].view(np.uint8)[part.indices.T]
-        if len(near := part.indices[a + b + c >= 2]):
-            covered, backs = _backs(places, normals, part, thinned(near, 50 * _SPOTS))
+        near = part.indices[a + b + c >= 2]
+        # A part of one colour has the same look on both sides, so its own spots need no test.
+        asked = np.flatnonzero((looks[:, 0] != number) | bool(part.uvs or part.colors is not None))
+        if len(near) and len(asked):
+            covered, backs = _backs(places[asked], normals[asked], part, thinned(near, 50 * _SPOTS))
+            covered = asked[covered]
             twinned[covered[np.abs(_looks(backs, number) - looks[covered]).max(1) > 0.01]] = True
     return bool(twinned.mean() >= _LEAST_SHARE)
 
@@ -60,8 +64,10 @@ def _backs(
     spans = np.cross(b - a, c - a)
     sizes = np.linalg.norm(spans, axis=1)
     place, face = np.nonzero(normals @ spans.T < -0.999 * sizes)
+    level = np.abs(np.einsum("ni,ni->n", a[face] - places[place], spans[face])) < _TOUCHING * sizes[face]
+    place, face = place[level], face[level]
     facing = spans[face] / sizes[face, None]
     a, b, c = (corner[face] - places[place] for corner in (a, b, c))
     weights = np.einsum("kni,ni->nk", np.cross([b, c, a], [c, a, b]), facing) / sizes[face, None]
-    on = (np.abs(np.einsum("ni,ni->n", a, facing)) < _TOUCHING) & (weights >= 0).all(1)
+    on = (weights >= 0).all(1)
     return place[on], Spots(part, faces[face[on]], weights[on])

@@ -13,7 +13,8 @@ from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.renderer import Studio, driver, release
-from trimarf_assets.geometry.scene import Material, Part, Scene
+from trimarf_assets.geometry.scene import CLAY, Material, Part, Scene
+from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.geometry.textures import Picture, Texture
 from trimarf_assets.settings.geometry import Axis, Limits, Views
 
@@ -103,9 +104,9 @@ def _draw(studio: Studio, shots: list[Camera]) -> tuple[list[np.ndarray], int]:
     def first(background: int, gain: float = 0.0) -> np.ndarray:
         return studio.draw(shots[0], background, gain)
 
-    # Most objects are drawn only once from the first camera: a white material tells us not to try white.
-    suspect = (
-        any(map(_is_plain_white, studio.parts)) or _pale(first(WHITE)[::4, ::4], _WHITE_IN_SHADE)[0] > _MUCH
+    # Drawing is slow, so the materials and the first picture are asked before the paint is.
+    suspect = _has_much_plain_white(studio.parts) or (
+        any(map(_may_be_white, studio.parts)) and _pale(first(WHITE)[::4, ::4], _WHITE_IN_SHADE)[0] > _MUCH
     )
     white, gain = _white_paint(studio.paint(shots[0])) if suspect else (0.0, 0.0)
     if (white and _lost(first(DARK, gain), DARK) < white) or (
@@ -115,11 +116,15 @@ def _draw(studio: Studio, shots: list[Camera]) -> tuple[list[np.ndarray], int]:
     return [first(WHITE), *(studio.draw(camera, WHITE) for camera in shots[1:])], WHITE
 
 
-def _is_plain_white(part: Part) -> bool:
-    material = part.material
-    if material is None or material.color_map or material.see_through or part.colors is not None:
-        return False
-    return bool(255 * to_srgb(min(material.color)) >= _WHITE_PAINT)
+def _may_be_white(part: Part) -> bool:
+    material = part.material or CLAY
+    brightest = np.add(material.color, material.emission).min()
+    return bool(material.specular_map or 255 * to_srgb(brightest) >= _WHITE_PAINT - 1)
+
+
+def _has_much_plain_white(parts: list[Part]) -> bool:
+    white = [p for p in parts if _may_be_white(p) and not p.uvs and p.colors is None]
+    return bool(white) and Surface(white).size > _MUCH * Surface(parts).size
 
 
 def _white_paint(paint: np.ndarray) -> tuple[float, float]:
