@@ -1,6 +1,6 @@
-"""Speed, memory and uprightness of the geometry stages.
+"""Speed and memory of the geometry stages.
 
-python -m benchmarks.geometry {memory,scale,upright} [FOLDER] [--every N]
+python -m benchmarks.geometry {memory,scale} [FOLDER] [--every N]
 
 FOLDER holds glTF objects. The contests with other renderers are parts of `python -m benchmarks`. In them,
 everyone gets all the cores, and start-up is not timed.
@@ -17,7 +17,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -31,8 +30,6 @@ from PIL import Image
 from benchmarks.bench import Bench, Figure, apart
 from trimarf_assets.geometry import blender
 from trimarf_assets.geometry.files import ModelFile, list_models
-from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.upright import TO_Y_UP, guess_up
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers
 from trimarf_assets.settings.geometry import Cloud, Limits, Mesh, Views
 
@@ -235,28 +232,9 @@ def scale(folder: Path) -> None:
             )
 
 
-def upright(jobs: list[MeshJob]) -> None:
-    """Stores each object, which glTF says is Y up, along Y and along Z, and counts the right guesses."""
-    right: dict[tuple[str, str], list[bool]] = {}
-    for job in jobs:
-        with open_scene(job.file, None, 64, Limits()) as scene:
-            origins = {"as authored": -scene.transform[:3, 3], "centred": np.zeros(3)}
-        for stored in ("y", "z"):
-            turn = TO_Y_UP[stored]
-            parts = [replace(part, positions=part.positions @ turn) for part in scene.parts]
-            for place, origin in origins.items():
-                for likely in ("y", "z"):
-                    habit = "its format's usual axis" if likely == stored else "the other axis"
-                    right.setdefault((place, habit), []).append(
-                        guess_up(parts, origin @ turn, likely) == stored
-                    )
-    for (place, habit), outcomes in right.items():
-        print(f"{place}, stored along {habit}: {np.mean(outcomes):.0%} of {len(jobs)} objects")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["memory", "scale", "upright"])
+    parser.add_argument("what", choices=["memory", "scale"])
     parser.add_argument("folder", type=Path, nargs="?", default=Path("resources/samples"))
     parser.add_argument("--every", type=int, default=1, help="take each Nth file, starting with the Nth")
     options = parser.parse_args()
@@ -267,8 +245,6 @@ def main() -> None:
                 memory(workers, jobs)
             case "scale":
                 scale(Path(scratch))
-            case "upright":
-                upright(jobs)
 
 
 if __name__ == "__main__":

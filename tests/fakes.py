@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
+from trimarf_assets.agents.orientation import shipped_head
 from trimarf_assets.agents.wording import content_words, singular, words
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
@@ -72,7 +73,7 @@ class FakeVlm:
 
 
 class FakeEncoder:
-    """A bag of words. It fits all three encoder protocols."""
+    """A bag of words. It fits all the encoder protocols."""
 
     logit_scale = 20.0
 
@@ -89,6 +90,10 @@ class FakeEncoder:
     def embed_images(self, images: Sequence[bytes]) -> np.ndarray:
         return self._embed_colors([color_in(image) for image in images])
 
+    def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
+        """Every side looks alike, so the shape alone decides."""
+        return np.zeros((len(images), len(shipped_head().look)), np.float32)
+
     def embed_clouds(self, clouds: Sequence[Points]) -> np.ndarray:
         return self._embed_colors([color_of(cloud.rgb) for cloud in clouds])
 
@@ -100,5 +105,6 @@ class FakeEncoder:
 class FakeModels:
     vlm: FakeVlm = field(default_factory=FakeVlm)
     image_text: FakeEncoder = field(default_factory=FakeEncoder)
+    orientation: FakeEncoder = field(default_factory=FakeEncoder)
     sentence: FakeEncoder = field(default_factory=FakeEncoder)
     cloud: FakeEncoder = field(default_factory=FakeEncoder)

@@ -15,6 +15,7 @@ from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
+from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Limits
 
 RED, GREEN, BLUE, YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)
@@ -114,8 +115,8 @@ def model_file(path, root=None):
     return ModelFile(root, path.relative_to(root).as_posix())
 
 
-def load(path, root=None, up=None, **limits):
-    with open_scene(model_file(path, root), up, 256, Limits(**limits)) as scene:
+def load(path, root=None, up=None, front=None, **limits):
+    with open_scene(model_file(path, root), Stance(up, front), 256, Limits(**limits)) as scene:
         return scene
 
 

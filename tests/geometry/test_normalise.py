@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import trimesh
-from trimesh.creation import box, cone, cylinder, icosphere
+from trimesh.creation import box, cylinder, icosphere
 
 from tests.geometry.builders import Gltf, chair, faces, file_positions, load, refused, write
-from trimarf_assets.geometry.upright import TO_Y_UP
+from trimarf_assets.geometry.upright import SIDES, direction
 
 Z_TO_Y = trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
 
@@ -30,22 +30,18 @@ def test_any_unit_at_any_distance_gives_the_same_scene(tmp_path, scale, offset):
     assert np.abs(file_positions(scene).min(0) - shape.bounds[0]).max() < 1e-4 * scale
 
 
-@pytest.mark.parametrize("kind", ["stl", "obj", "ply"])
-@pytest.mark.parametrize("axis", ["y", "z"])
-@pytest.mark.parametrize(
-    ("thing", "offset"), [(chair(), 0), (cone(0.5, 2, transform=Z_TO_Y), 7)], ids=["chair", "cone"]
-)
-def test_things_stand_on_their_base(tmp_path, kind, axis, thing, offset):
-    shape = trimesh.Trimesh(thing.vertices @ TO_Y_UP[axis] + offset, thing.faces)
-    scene = load(saved(tmp_path, shape, kind=kind))
-    assert (scene.up, scene.up_guessed, scene.extents.round(3).tolist()) == (axis, True, [1, 2, 1])
+@pytest.mark.parametrize(("kind", "axis"), [("stl", "z"), ("obj", "y"), ("ply", "y")])
+def test_without_a_stance_a_file_keeps_its_formats_usual_axis(tmp_path, kind, axis):
+    scene = load(saved(tmp_path, chair(), kind=kind))
+    assert (scene.up, scene.up_guessed) == (axis, True)
 
 
-@pytest.mark.parametrize("axis", TO_Y_UP)
+@pytest.mark.parametrize("axis", SIDES)
 def test_a_given_axis_wins_unless_the_format_declares_one(tmp_path, axis):
-    scene = load(saved(tmp_path, chair(), kind="stl"), up=axis)
-    direction = np.eye(3)["xyz".index(axis[-1])] * (-1 if "-" in axis else 1)
-    assert (scene.transform[:3, :3] @ direction)[1] > 0 and np.linalg.det(scene.transform) > 0
+    for front in SIDES[axis]:
+        turn = np.sign(load(saved(tmp_path, chair(), kind="stl"), up=axis, front=front).transform[:3, :3])
+        assert [(turn @ direction(each)).tolist() for each in (axis, front)] == [[0, 1, 0], [0, 0, 1]]
+        assert np.linalg.det(turn) > 0
     assert load(saved(tmp_path, chair()), up=axis).up == "y"
 
 

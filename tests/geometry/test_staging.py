@@ -7,7 +7,7 @@ from PIL import Image
 from trimesh.creation import box, cylinder, icosphere, uv_sphere
 
 from tests.geometry.builders import SQUARE_FACES, SQUARE_UV, Gltf, chair, cloud, faces, load, picture, write
-from trimarf_assets.geometry.upright import TO_Y_UP
+from trimarf_assets.geometry.upright import rotation
 
 UNLIT = {"extensions": {"KHR_materials_unlit": {}}}
 
@@ -88,7 +88,7 @@ STAGES = {
 @pytest.mark.parametrize("name", STAGES)
 def test_staging_is_left_out_in_any_format(tmp_path, name):
     whole = chair() + STAGES[name]
-    lying = trimesh.Trimesh(whole.vertices @ TO_Y_UP["z"], whole.faces)
+    lying = trimesh.Trimesh(whole.vertices @ rotation("z"), whole.faces)
     for path in (
         staged(tmp_path, STAGES[name], doubleSided=True),
         write(tmp_path / "a.obj", whole.export(file_type="obj")),

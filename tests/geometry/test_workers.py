@@ -46,9 +46,9 @@ def test_rows_fit_their_tables_and_bad_files_keep_their_place(tmp_path, workers,
         assert set(rows[0]) <= set(table.schema.names)
 
 
-def test_the_setting_overrides_the_source_which_overrides_the_guess(workers, good):
-    from_source = MeshJob(good.file, 0, up="z")
-    assert [rows[0]["up_axis"] for rows in workers.render([good, from_source], Mesh(), SMALL)] == ["y", "z"]
+def test_the_setting_overrides_the_source_which_overrides_the_format(workers, good):
+    from_source = MeshJob(good.file, 0, up="y")
+    assert [rows[0]["up_axis"] for rows in workers.render([good, from_source], Mesh(), SMALL)] == ["z", "y"]
     assert workers.render([from_source], Mesh(up="-x"), SMALL)[0][0]["up_axis"] == "-x"
 
 

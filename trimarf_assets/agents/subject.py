@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.models.encoders import Points
 
 Row = dict[str, Any]
@@ -37,6 +38,11 @@ class Subject:
     def has_own_colors(self) -> bool:
         """False where some or all of what the views show is our grey."""
         return all(row["has_color"] and not row["missing_textures"] for row in self.rows("renders"))
+
+    def stance(self) -> Stance | None:
+        """None before `orientations`, and for an object that was drawn before that stage existed."""
+        rows = self._tables.get("orientations")
+        return Stance(rows[0]["up_axis"], rows[0]["front"], rows[0]["up_guessed"]) if rows else None
 
     def images(self) -> dict[str, bytes]:
         """The views that are not blank."""

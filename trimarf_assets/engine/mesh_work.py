@@ -7,7 +7,7 @@ from typing import Any
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.settings.geometry import Cloud, Mesh, Views
+from trimarf_assets.settings.geometry import Mesh, MeshOptions
 from trimarf_assets.sources.fetching import Fetcher
 from trimarf_assets.stages import Objects, Outcome
 
@@ -16,16 +16,21 @@ class MeshWork:
     """Making one fetches the objects' files and hands them to the workers. Iterating waits for them."""
 
     def __init__(
-        self, objects: Objects, fetcher: Fetcher, workers: MeshWorkers, mesh: Mesh, options: Views | Cloud
+        self, objects: Objects, fetcher: Fetcher, workers: MeshWorkers, mesh: Mesh, options: MeshOptions
     ) -> None:
         self._fetcher = fetcher
         self._objects = {subject.object_id: subject.rows(OBJECTS.name)[0] for subject in objects}
         with ExitStack() as stack:
             self._files = stack.enter_context(fetcher.files(list(self._objects.values())))
             self._jobs = {
-                id_: MeshJob(file, int(self._objects[id_]["content_hash"][:7], 16), self._objects[id_]["up"])
-                for id_, file in self._files.items()
-                if isinstance(file, ModelFile)
+                subject.object_id: MeshJob(
+                    file,
+                    int(subject.content_hash[:7], 16),
+                    self._objects[subject.object_id]["up"],
+                    subject.stance(),
+                )
+                for subject in objects
+                if isinstance(file := self._files.get(subject.object_id), ModelFile)
             }
             self._results = stack.enter_context(workers.begin(list(self._jobs.values()), mesh, options))
             self.close: Callable[[], None] = stack.pop_all().close

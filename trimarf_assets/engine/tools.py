@@ -12,7 +12,7 @@ from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.vlm import VLM, Chat, Reply
 from trimarf_assets.settings import Settings
-from trimarf_assets.settings.geometry import Cloud, Limits, Views
+from trimarf_assets.settings.geometry import Limits, MeshOptions
 from trimarf_assets.sources.fetching import Fetcher
 from trimarf_assets.stages import Objects
 
@@ -43,7 +43,7 @@ class Toolbox(Encoders):
     def fetcher(self) -> Fetcher:
         return Fetcher(self.settings)
 
-    def meshes(self, objects: Objects, options: Views | Cloud) -> MeshWork:
+    def meshes(self, objects: Objects, options: MeshOptions) -> MeshWork:
         workers = _mesh_workers(self.settings.limits)
         return MeshWork(objects, self.fetcher, workers, self.settings.mesh, options)
 

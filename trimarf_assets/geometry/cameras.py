@@ -32,6 +32,7 @@ VIEW_SETS = {
     "scene": _OBLIQUE[:4],
 }
 
+_TRIAL = (15, 20)
 _FIELD = math.radians(30)
 _ROOM_FIELD = math.radians(80)
 _FILL = 0.92
@@ -51,8 +52,17 @@ class Camera:
 def cameras(scene: Scene, view_set: str) -> list[Camera]:
     if view_set == "scene":
         return _inside(scene)
-    outline = np.concatenate([_outline(part) for part in scene.parts])
-    return [_framing(name, np.ascontiguousarray(outline.T)) for name in VIEW_SETS[view_set]]
+    return _around(scene, {name: _turn(*_ANGLES[name]) for name in VIEW_SETS[view_set]})
+
+
+def trial_cameras(scene: Scene, turns: list[np.ndarray]) -> list[Camera]:
+    """Each sees the scene nearly from the front, as it would be after one of the (3, 3) `turns`."""
+    return _around(scene, {str(number): turn.T @ _turn(*_TRIAL) for number, turn in enumerate(turns)})
+
+
+def _around(scene: Scene, turns: dict[str, np.ndarray]) -> list[Camera]:
+    outline = np.ascontiguousarray(np.concatenate([_outline(part) for part in scene.parts]).T)
+    return [_framing(name, turn, outline) for name, turn in turns.items()]
 
 
 def _outline(part: Part) -> np.ndarray:
@@ -82,9 +92,8 @@ def _pose(turn: np.ndarray, position: np.ndarray) -> np.ndarray:
     return np.vstack([np.column_stack([turn, position]), [0, 0, 0, 1]])
 
 
-def _framing(name: str, points: np.ndarray) -> Camera:
-    """The nearest camera in the view's direction that sees all of (3, n) points."""
-    turn = _turn(*_ANGLES[name])
+def _framing(name: str, turn: np.ndarray, points: np.ndarray) -> Camera:
+    """The nearest camera with that (3, 3) turn that sees all of (3, n) points."""
     seen = turn.T @ points
     slope = math.tan(_FIELD / 2) * _FILL
     # Slide the four sides of the view's pyramid in until each touches a point. They meet at the camera.

@@ -15,7 +15,8 @@ from trimarf_assets.geometry.paint import paint, shows
 from trimarf_assets.geometry.scene import Scene
 from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.geometry.twins import has_twins
-from trimarf_assets.settings.geometry import Axis, Cloud, Limits
+from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.settings.geometry import Cloud, Limits
 
 # Importing Open3D would also import scikit-learn, pandas and Dash for these, which takes seconds.
 sys.modules.setdefault("open3d.ml", ModuleType("open3d.ml"))
@@ -33,9 +34,9 @@ def describe() -> str:
     return f"Open3D {open3d.__version__}"
 
 
-def rows(file: ModelFile, up: Axis | None, seed: int, cloud: Cloud, limits: Limits) -> list[dict[str, Any]]:
+def rows(file: ModelFile, stance: Stance, seed: int, cloud: Cloud, limits: Limits) -> list[dict[str, Any]]:
     """The object's row of `point_clouds`."""
-    with open_scene(file, up, _TEXTURE_SIDE, limits) as scene:
+    with open_scene(file, stance, _TEXTURE_SIDE, limits) as scene:
         xyz, rgb = sample(scene, cloud.points, np.random.default_rng(seed))
     return [{"xyz": xyz.astype("<f4").tobytes(), "rgb": rgb.tobytes(), "has_color": scene.has_color}]
 

@@ -13,13 +13,13 @@ from trimarf_assets.geometry.game_assets import helpers
 from trimarf_assets.geometry.scene import Model, Part, Scene, bounds, thinned
 from trimarf_assets.geometry.staging import without_staging
 from trimarf_assets.geometry.transparency import with_alpha_settled, without_invisible
-from trimarf_assets.geometry.upright import TO_Y_UP, guess_up
-from trimarf_assets.settings.geometry import Axis, Limits
+from trimarf_assets.geometry.upright import Stance, rotation
+from trimarf_assets.settings.geometry import Limits
 
 _MOST_INVALID = 0.05
 
 
-def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) -> Scene:
+def normalise(model: Model, stance: Stance, texture_side: int, limits: Limits) -> Scene:
     parts = [part for part in model.parts if len(part.indices) and len(part.poses)]
     if not parts:
         if model.animated:
@@ -42,11 +42,10 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
     parts = [with_sound_colors(part) for part in parts]
     parts = cleaned("invisible", without_invisible(parts, texture_side))
     parts = cleaned("strays", without_strays(parts))
-    likely_up = "xyz".index((model.up or up or model.likely_up)[-1])
-    parts = cleaned("staging", without_staging(parts, likely_up, texture_side))
-    axis = model.up or up or guess_up(parts, origin, model.likely_up)
-    turn = TO_Y_UP[axis]
-    if axis != "y":
+    up = model.up or stance.up or model.likely_up
+    parts = cleaned("staging", without_staging(parts, "xyz".index(up[-1]), texture_side))
+    turn = rotation(up, stance.front)
+    if not np.array_equal(turn, np.eye(3)):
         parts = [_turned(part, turn) for part in parts]
     parts = cleaned("ground", without_ground(parts))
     parts = cleaned("shadow", without_shadows(parts, texture_side))
@@ -70,8 +69,8 @@ def normalise(model: Model, up: Axis | None, texture_side: int, limits: Limits) 
         transform=transform,
         extents=high - low,
         metres_per_unit=model.metres_per_unit,
-        up=axis,
-        up_guessed=not (model.up or up),
+        up=up,
+        up_guessed=not model.up and (stance.up_guessed or not stance.up),
         materials=materials,
         animated=model.animated,
         has_color=has_color and not model.missing,

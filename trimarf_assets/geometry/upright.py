@@ -1,63 +1,38 @@
-"""Which way is up in a file that does not say, from how the shape would stand."""
+"""The quarter turns that set an object upright (Y up) and facing +Z."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import ConvexHull, QhullError, cKDTree
 
-from trimarf_assets.geometry.scene import Part, bounds, thinned
-from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.settings.geometry import Axis
 
-TO_Y_UP: dict[Axis, np.ndarray] = {
-    "y": np.eye(3),
-    "-y": np.diag([1.0, -1, -1]),
-    "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
-    "-z": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    "x": np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]),
-    "-x": np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]]),
+SIDES: dict[Axis, tuple[Axis, Axis, Axis, Axis]] = {
+    "y": ("z", "x", "-z", "-x"),
+    "-y": ("-z", "x", "z", "-x"),
+    "z": ("-y", "x", "y", "-x"),
+    "-z": ("y", "x", "-y", "-x"),
+    "x": ("z", "-y", "-z", "y"),
+    "-x": ("z", "y", "-z", "-y"),
 }
-
-_HABIT = 1.0
-"""The head start of the format's usual axis."""
-_POINTS = 3000
+"""For each up axis, the front that files usually have with it, and then its right, back and left."""
 
 
-def guess_up(parts: list[Part], origin: np.ndarray, likely: Axis) -> Axis:
-    """`likely`, or Y or Z, which modelling programs use. The parts' zero is at the file's (3,) `origin`."""
-    surface, box = Surface(parts), bounds(parts)
-    if surface.size == 0:
-        return likely
-    points = surface.points(_POINTS) - box.mean(0)
-    vertices = np.concatenate([thinned(part.positions, 20_000) for part in parts]) - box.mean(0)
-    tree = cKDTree(points)
-    near = 2 * tree.query(points[::4], 2)[0][:, 1].mean()
+@dataclass(frozen=True)
+class Stance:
+    """Which of a file's axes point up and to the front. None leaves that to the file and its format."""
 
-    def score(axis: Axis) -> float:
-        """Weights from a logistic fit; docs/formats.md gives the accuracy."""
-        turn = TO_Y_UP[axis]
-        standing, middle = vertices @ turn.T, (points @ turn.T).mean(0)[::2]
-        floor, ceiling = np.sort((box + origin) @ turn[1])
-        height = ceiling - floor
-        feet = standing[standing[:, 1] <= standing[:, 1].min() + 0.02 * height, ::2]
-        balanced = ((feet.min(0) < middle) & (middle < feet.max(0))).all()
-        stance = (_area(feet) / (_area(standing[:, ::2]) or 1)) ** 0.5
-        # Few things look the same upside down, and many do from left and right.
-        upended = points[::4] - 2 * np.outer(points[::4] @ turn[1], turn[1])
-        mirrored = np.isfinite(tree.query(upended, distance_upper_bound=near)[0]).mean()
-        on_zero, around_zero = abs(floor) < 0.01 * height, abs(floor + ceiling) < 0.02 * height
-        return (
-            balanced * (0.8 + 2.6 * stance)
-            - mirrored
-            + 2.5 * on_zero
-            - 1.0 * around_zero
-            + _HABIT * (axis == likely)
-        )
-
-    choices: tuple[Axis, ...] = (likely, "y", "z")
-    return max(dict.fromkeys(choices), key=score)
+    up: Axis | None = None
+    """It yields to an axis that the file declares."""
+    front: Axis | None = None
+    up_guessed: bool = False
 
 
-def _area(points: np.ndarray) -> float:
-    try:
-        return ConvexHull(points).volume
-    except QhullError:
-        return 0.0
+def direction(axis: Axis) -> np.ndarray:
+    """(3,), of unit length."""
+    return np.eye(3)["xyz".index(axis[-1])] * (-1 if "-" in axis else 1)
+
+
+def rotation(up: Axis, front: Axis | None = None) -> np.ndarray:
+    """(3, 3), from the file's coordinates. Without a `front` across `up`, the usual one serves."""
+    y, z = direction(up), direction(front if front in SIDES[up] else SIDES[up][0])
+    return np.array([np.cross(y, z), y, z]) + 0.0  # Adding zero turns -0.0 into 0.0.

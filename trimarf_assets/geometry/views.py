@@ -16,7 +16,8 @@ from trimarf_assets.geometry.renderer import Studio, driver, release
 from trimarf_assets.geometry.scene import CLAY, Material, Part, Scene
 from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.geometry.textures import Picture, Texture
-from trimarf_assets.settings.geometry import Axis, Limits, Views
+from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.settings.geometry import Limits, Views
 
 WHITE, DARK = 255, 70
 
@@ -47,10 +48,10 @@ def describe() -> str:
     return name
 
 
-def rows(file: ModelFile, up: Axis | None, seed: int, views: Views, limits: Limits) -> list[dict[str, Any]]:
+def rows(file: ModelFile, stance: Stance, seed: int, views: Views, limits: Limits) -> list[dict[str, Any]]:
     """The object's rows of `renders`."""
     texture_side = max(2 * views.size, 1024)
-    with open_scene(file, up, texture_side, limits) as scene:
+    with open_scene(file, stance, texture_side, limits) as scene:
         studio = Studio(scene.parts, views.size, texture_side)
         shots = cameras(scene, views.set)
         try:

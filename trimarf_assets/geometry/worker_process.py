@@ -15,9 +15,10 @@ from typing import Any
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.machine import own_process
-from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Views
+from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions
 
 OUT_OF_MEMORY = 77
 
@@ -55,9 +56,9 @@ def describe(stage: str) -> str:
 
 
 def work(
-    stage: str, file: ModelFile, up: Axis | None, seed: int, options: Views | Cloud, limits: Limits
+    stage: str, file: ModelFile, stance: Stance, seed: int, options: MeshOptions, limits: Limits
 ) -> list[dict[str, Any]]:
-    return _module(stage).rows(file, up, seed, options, limits)
+    return _module("trials" if isinstance(options, Mesh) else stage).rows(file, stance, seed, options, limits)
 
 
 def _module(stage: str) -> ModuleType:

@@ -19,7 +19,8 @@ from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry import worker_process
 from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
-from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, Views
+from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, MeshOptions, Views
 
 Rows = list[dict[str, Any]]
 
@@ -32,6 +33,8 @@ class MeshJob:
     seed: int
     up: Axis | None = None
     """The up axis that the object's source declares. Like `mesh.up`, it yields to the file's own."""
+    stance: Stance | None = None
+    """How the object was found to stand and face, if that has been done."""
 
 
 class MeshWorkers:
@@ -57,7 +60,7 @@ class MeshWorkers:
         with self.begin(jobs, mesh, cloud) as results:
             return results()
 
-    def start(self, options: Views | Cloud, jobs: int) -> None:
+    def start(self, options: MeshOptions, jobs: int) -> None:
         """Start the workers that so many jobs can keep busy, without waiting. None may be at work."""
         stage, size = _stage(options), min(jobs, self._processes)
         with self._lock:
@@ -82,14 +85,14 @@ class MeshWorkers:
 
     @contextmanager
     def begin(
-        self, jobs: Sequence[MeshJob], mesh: Mesh, options: Views | Cloud
+        self, jobs: Sequence[MeshJob], mesh: Mesh, options: MeshOptions
     ) -> Iterator[Callable[[], list[Rows | BadObject]]]:
         """Queue the jobs, and give a function that waits for them. Leaving cancels what is not done."""
         stage = _stage(options)
 
         def start(job: MeshJob) -> Future[Rows]:
-            up = job.up if mesh.up == "auto" else mesh.up
-            arguments = (job.file, up, job.seed, options, self._limits)
+            stance = job.stance or Stance(job.up if mesh.up == "auto" else mesh.up)
+            arguments = (job.file, stance, job.seed, options, self._limits)
             return self._schedule(stage, self._limits.seconds, worker_process.work, *arguments)
 
         def finish(job: MeshJob, future: Future[Rows]) -> Rows | BadObject:
@@ -145,8 +148,8 @@ class MeshWorkers:
             return self._pools[stage].schedule(function, [stage, *args], timeout=seconds)
 
 
-def _stage(options: Views | Cloud) -> str:
-    return "views" if isinstance(options, Views) else "cloud"
+def _stage(options: MeshOptions) -> str:
+    return "cloud" if isinstance(options, Cloud) else "views"
 
 
 def check_rendering() -> str:

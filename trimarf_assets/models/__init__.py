@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder
+    from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
     from trimarf_assets.models.vlm import VLM
 
 
@@ -14,6 +14,8 @@ class Models(Protocol):
     def vlm(self) -> "VLM": ...
     @property
     def image_text(self) -> "ImageTextEncoder": ...
+    @property
+    def orientation(self) -> "TrialEncoder": ...
     @property
     def sentence(self) -> "TextEncoder": ...
     @property

@@ -31,5 +31,11 @@ class ImageTextEncoder(TextEncoder, Protocol):
         ...
 
 
+class TrialEncoder(Protocol):
+    def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
+        """Of small pictures of one size, which are not enlarged."""
+        ...
+
+
 class PointEncoder(TextEncoder, Protocol):
     def embed_clouds(self, clouds: Sequence[Points]) -> np.ndarray: ...

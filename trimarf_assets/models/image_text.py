@@ -66,6 +66,19 @@ class TransformersEncoder(DualEncoder):
         inputs = self._processor.image_processor(list(pictures), return_tensors="pt")
         return self.model.get_image_features(**inputs.to(self._where.device, self._where.dtype)).pooler_output
 
+    def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
+        return embed(images, self._encode_trials)
+
+    def _encode_trials(self, images: Sequence[bytes]) -> torch.Tensor:
+        """The embedding, and the patches' mean, which keeps more of the point of view."""
+        self._tune(self.model.vision_model)
+        pictures = [open_image(image) for image in images]
+        inputs = self._processor.image_processor(pictures, do_resize=False, return_tensors="pt")
+        inputs = inputs.to(self._where.device, self._where.dtype)
+        seen = self.model.get_image_features(**inputs, interpolate_pos_encoding=True)
+        halves = seen.pooler_output.float(), seen.last_hidden_state.float().mean(1)
+        return torch.cat([torch.nn.functional.normalize(half) for half in halves], 1)
+
 
 class OpenClipEncoder(DualEncoder):
     def __init__(self, folder: Path, revision: str) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder
+from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
 from trimarf_assets.models.revisions import fetch, revision_of
 from trimarf_assets.models.vlm import VLM
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
@@ -30,6 +30,11 @@ class Encoders:
     @property
     def image_text(self) -> ImageTextEncoder:
         return _image_text(self._settings.image_text)
+
+    @property
+    def orientation(self) -> TrialEncoder:
+        # As `ImageText`, so that it shares the scorer's model where they are the same.
+        return cast(TrialEncoder, _image_text(ImageText(**self._settings.orientation_encoder.model_dump())))
 
     @property
     def sentence(self) -> TextEncoder:

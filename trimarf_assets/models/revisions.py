@@ -15,12 +15,12 @@ from huggingface_hub.errors import (
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.settings.calibrations import calibrated
-from trimarf_assets.settings.encoders import ImageText, Sentence, Uni3d
+from trimarf_assets.settings.encoders import ImageText, OrientationEncoder, Sentence, Uni3d
 from trimarf_assets.settings.method import Method
 from trimarf_assets.settings.vlm import Vlm
 
 M = TypeVar("M", bound=Method)
-Model = Vlm | ImageText | Sentence | Uni3d
+Model = Vlm | ImageText | OrientationEncoder | Sentence | Uni3d
 
 
 def pin(settings: M) -> M:
@@ -41,6 +41,7 @@ def local_models(settings: Method) -> dict[str, Model]:
     models = {
         "vlm": None if settings.vlm.base_url else settings.vlm,
         "image_text": settings.image_text,
+        "orientation_encoder": settings.orientation_encoder,
         "sentence": settings.sentence,
         "cloud_encoder": settings.cloud_encoder,
         "cloud_encoder.uni3d": settings.cloud_encoder.uni3d,

@@ -42,3 +42,9 @@ class Settings(Method):
     perception: Perception = Field(default_factory=Perception)
     versions: dict[str, int] = Field(default_factory=dict)
     """A number for each stage, 1 unless listed. Raise one to redo that stage, and whatever that changes."""
+
+    @property
+    def turning(self) -> Mesh:
+        """`mesh` as it is applied: a scene that is seen from inside has no front to guess."""
+        is_room = self.views.set == "scene" and self.mesh.front == "auto"
+        return self.mesh.model_copy(update={"front": "file"}) if is_room else self.mesh

@@ -23,7 +23,7 @@ PROFILES = RESOURCES / "profiles"
 # A profile sets the recipe. These are about the models, the machine and the user's files, so they outlive it.
 _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
-    *("limits.", "mesh.", "review.critical_categories", "duplicates.", "versions"),
+    *("limits.", "mesh.", "orientation_encoder.", "review.critical_categories", "duplicates.", "versions"),
     *("downloads.", "backfill.", "gate.calibrated_from", "perception."),
 )
 # What was recorded for one model or endpoint must not be carried over to another.

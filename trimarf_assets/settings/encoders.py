@@ -19,6 +19,15 @@ class ImageText(Section):
         return self.revision or self.model
 
 
+class OrientationEncoder(Section):
+    """Reads the trial views. The shipped head was trained on it, so only a copy can replace it."""
+
+    model: str = "google/siglip-base-patch16-224"
+    """A Hugging Face id or a folder."""
+    revision: str | None = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
+    """The weights' commit."""
+
+
 class Sentence(Section):
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A text encoder whose tokens are mean-pooled: a Hugging Face id or a folder."""

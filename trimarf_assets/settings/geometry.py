@@ -1,8 +1,8 @@
 """Settings of the mesh stages."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trimarf_assets.settings.section import Section
 
@@ -11,7 +11,15 @@ Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 class Mesh(Section):
     up: Literal["auto", Axis] = "auto"
-    """The up axis of files whose format declares none. `auto` works it out from the geometry."""
+    """The up axis of files whose format declares none. `auto` guesses it."""
+    front: Literal["auto", "file", Axis] = "auto"
+    """The file's axis that the front faces. `auto` guesses it, and `file` turns nothing."""
+
+    @model_validator(mode="after")
+    def _axes_differ(self) -> Self:
+        if self.up != "auto" and self.up[-1] == self.front[-1]:
+            raise ValueError(f"The front can't face {self.front} while {self.up} is up.")
+        return self
 
 
 class Views(Section):
@@ -26,6 +34,10 @@ class Views(Section):
 class Cloud(Section):
     points: int = Field(default=10_000, ge=512, le=1_000_000)
     """Points in each cloud."""
+
+
+MeshOptions = Mesh | Views | Cloud
+"""What a mesh worker is to make: trial views, views or a cloud."""
 
 
 class Limits(Section):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
+from trimarf_assets.settings.encoders import CloudEncoder, ImageText, OrientationEncoder, Sentence
 from trimarf_assets.settings.section import Section
 from trimarf_assets.settings.vlm import Vlm
 
@@ -123,6 +123,7 @@ class Method(Section):
     vlm: Vlm = Vlm()
     image_text: ImageText = ImageText()
     sentence: Sentence = Sentence()
+    orientation_encoder: OrientationEncoder = OrientationEncoder()
     cloud_encoder: CloudEncoder = CloudEncoder()
     naming: Naming
     dialogue: Dialogue

@@ -15,7 +15,7 @@ from trimarf_assets.models import Models
 if TYPE_CHECKING:
     from trimarf_assets.agents.subject import Subject
     from trimarf_assets.settings import Settings
-    from trimarf_assets.settings.geometry import Cloud, Views
+    from trimarf_assets.settings.geometry import MeshOptions
 
 Row: TypeAlias = dict[str, Any]
 Columns: TypeAlias = Mapping[str, tuple[str, str]]
@@ -39,7 +39,7 @@ class Tools(Models, Protocol):
 
     settings: "Settings"
 
-    def meshes(self, objects: Objects, options: "Views | Cloud") -> Outcomes:
+    def meshes(self, objects: Objects, options: "MeshOptions") -> Outcomes:
         """Hands the objects' files to the workers. Reading the outcomes waits for them."""
         ...
 
@@ -51,7 +51,7 @@ Compute: TypeAlias = Callable[[Objects, Tools], Outcomes]
 class Stage(Declaration):
     compute: Compute
     notes: frozenset[str]
-    workers: "Callable[[Settings], Views | Cloud] | None"
+    workers: "Callable[[Settings], MeshOptions] | None"
     asks_vlm: Callable[["Settings"], bool]
     shows: str | None
 
@@ -69,7 +69,7 @@ def stage(
     notes: Columns | None = None,
     settings: Callable[["Settings"], Sequence[Any]] = lambda settings: [],
     version: int = 1,
-    workers: "Callable[[Settings], Views | Cloud] | None" = None,
+    workers: "Callable[[Settings], MeshOptions] | None" = None,
     asks_vlm: Callable[["Settings"], bool] | None = None,
     hinted: Callable[["Settings"], bool] = lambda settings: False,
     after_review: bool = False,

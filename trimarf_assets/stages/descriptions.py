@@ -5,7 +5,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, each, stage
 
 
 @stage(
-    reads=["objects", "point_clouds", "cloud_embeddings"],
+    reads=["objects", "orientations", "point_clouds", "cloud_embeddings"],
     after_review=True,
     settings=lambda s: [
         *(s.perception.descriptions, s.vlm, s.views, s.gate),

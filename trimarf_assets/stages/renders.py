@@ -5,7 +5,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
 
 
 @stage(
-    reads=["objects"],
+    reads=["objects", "orientations"],
     settings=lambda s: [s.mesh, s.views],
     workers=lambda s: s.views,
     key=["view"],
@@ -23,12 +23,12 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
         "camera_pose": (FLOATS, "Camera to world, 4 × 4 by rows, looking along -Z."),
         "camera_yfov": (FLOAT, "Vertical field of view in radians."),
         "transform": (FLOATS, "From the file's coordinates to the normalised scene, 4 × 4 by rows."),
-        "extents": (FLOATS, "Width, height and depth when upright, in the file's units."),
+        "extents": (FLOATS, "Width, height and depth as drawn, in the file's units."),
         "size_m": (FLOAT, "The longest of those in metres. Null where the file has no unit."),
         "materials": (INT, "How many materials the object uses."),
         "animated": (BOOL, "Whether the file holds an animation."),
         "up_axis": (TEXT, "The file's axis that points up in the views, such as `z` or `-y`."),
-        "up_guessed": (BOOL, "Whether that axis was worked out from the shape, for want of a declared one."),
+        "up_guessed": (BOOL, "Whether that axis was guessed, for want of a declared one."),
         "left_out": (TEXTS, "What the file holds but the views omit, such as `staging` or `ground`."),
         "background": (INT, "The grey level behind the object: white, or dark behind a pale object."),
     },

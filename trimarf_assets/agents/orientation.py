@@ -1,0 +1,103 @@
+"""Which way an object stands and faces, judged from its trial views by a small trained head."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.upright import SIDES
+from trimarf_assets.settings.geometry import Axis, Mesh
+from trimarf_assets.shipped import RESOURCES
+
+Row = dict[str, Any]
+Array = TypeVar("Array", bound=Any)
+
+WEIGHTS = RESOURCES / "weights" / "orientation.npz"
+
+# Log-odds and probabilities, chosen on makers that the head had not seen.
+_USUAL_UP = 2.0
+"""The head start of the format's usual axis."""
+_ON_ZERO = 0.5
+"""For an axis along which the object rests on the file's zero."""
+_USUAL_FRONT = 1.0
+_HAS_FRONT = 0.25
+_SURE = 0.45
+
+
+@dataclass(frozen=True)
+class Orientation:
+    up_axis: Axis
+    up_guessed: bool
+    up_confidence: float | None
+    front: Axis | None
+    front_status: Literal["found", "none", "unsure", "given", "file"]
+    front_confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Head:
+    """Linear in a view's embedding, plus a network with one hidden layer on its measures."""
+
+    look: np.ndarray
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    out: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, looks: np.ndarray, measures: np.ndarray) -> np.ndarray:
+        """(..., 4) votes, which `tally` reads, from (..., d) embeddings and (..., k) measures."""
+        if looks.shape[-1] != len(self.look):
+            raise TrimarfError("orientation_encoder.model must be a copy of google/siglip-base-patch16-224.")
+        return (
+            looks @ self.look
+            + np.maximum(measures @ self.hidden + self.hidden_bias, 0) @ self.out
+            + self.bias
+        )
+
+
+@cache
+def shipped_head() -> Head:
+    with np.load(WEIGHTS) as arrays:
+        return Head(**arrays)
+
+
+def tally(votes: Array) -> tuple[Array, Array, Array]:
+    """Log-odds of standing upright (...), of having a front (...), and of each side being it (..., 4).
+
+    `votes` is (..., 4 sides, 4): each side's for the first two, for being the front, and for being the back.
+    Every side is judged alike, so turning an object only reorders the answer.
+    """
+    return votes[..., 0].mean(-1), votes[..., 1].mean(-1), votes[..., 2] + votes[..., [2, 3, 0, 1], 3]
+
+
+def orient(trials: Sequence[Row], looks: Mapping[bytes, np.ndarray], mesh: Mesh, head: Head) -> Orientation:
+    """From one object's rows of `trial_views`, and the embedding of each of their images."""
+    rows = {(row["up"], row["front"]): row for row in trials}
+    ups = list(dict.fromkeys(up for up, _ in rows))
+    up, up_guessed, up_confidence = ups[0], trials[0]["up_guessed"], None
+    if trials[0]["image"] is not None:
+        rings = [[rows[up, front] for front in SIDES[up]] for up in ups]
+        seen = np.array([[looks[row["image"]] for row in ring] for ring in rings])
+        upright, has_front, fronts = tally(
+            head(seen, np.array([[row["measures"] for row in ring] for ring in rings]))
+        )
+        priors = [_USUAL_UP * ring[0]["usual_up"] + _ON_ZERO * ring[0]["on_zero"] for ring in rings]
+        chances = softmax(upright + priors)
+        best = int(chances.argmax())
+        up, up_confidence = ups[best], float(chances[best]) if up_guessed else None
+    standing = up, up_guessed, up_confidence
+    if mesh.front != "auto":
+        # One setting serves all files, and one of them may declare that very axis to be up.
+        if mesh.front != "file" and mesh.front in SIDES[up]:
+            return Orientation(*standing, mesh.front, "given")
+        return Orientation(*standing, None, "file")
+    if expit(has_front[best]) < _HAS_FRONT:
+        return Orientation(*standing, None, "none")
+    chances = softmax(fronts[best] + [_USUAL_FRONT, 0, 0, 0])
+    if (confidence := float(chances.max())) < _SURE:
+        return Orientation(*standing, None, "unsure", confidence)
+    return Orientation(*standing, SIDES[up][int(chances.argmax())], "found", confidence)
