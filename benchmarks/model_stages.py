@@ -34,8 +34,8 @@ class Stages(Encoders):
         self._tables = {name: db.sql(f"FROM raw.{name}").pl() for name in MESH}
         self._tables["objects"] = db.sql("SELECT object_id, content_hash, hint FROM objects ORDER BY 1").pl()
         self.objects = len(self._tables["objects"])
-        self.local = local_vlm(self.settings.vlm)
-        self.vlm, self.objects_at_once = self, self.local.objects_at_once
+        self.local = local_vlm(self.settings.vlm, self.settings.adapter)
+        self.vlm, self.captioner, self.objects_at_once = self, self, self.local.objects_at_once
         self.asked: list[tuple[Chat, Reply]] = []
         self.encoders = self.image_text, self.sentence, self.cloud
         self._warm_up()
@@ -46,7 +46,7 @@ class Stages(Encoders):
 
         self.image_text.embed_pictures([Image.new("RGB", (64, 64))])
         self.image_text.embed_texts(["nothing"])
-        cluster(self.sentence.embed_texts(["nothing"]), 1)
+        cluster(self.sentence.embed_texts(["nothing", "no thing"]), 1)
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
         replies = self.local.reply(chats)

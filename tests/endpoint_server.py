@@ -36,7 +36,8 @@ def like_vllm(request, logprobs=True, **usage):
     parts = [{"text": first}] if isinstance(first, str) else first
     images = tuple(base64.b64decode(part["image_url"]["url"].split(",")[1]) for part in parts[:-1])
     limit = request.get("max_tokens") or request["max_completion_tokens"]
-    chat = Chat(images, (parts[-1]["text"],), request.get("seed", 0), max_tokens=8 if limit < 24 else limit)
+    limit, schema = 8 if limit < 24 else limit, "{}" if "response_format" in request else None
+    chat = Chat(images, (parts[-1]["text"],), request.get("seed", 0), max_tokens=limit, schema=schema)
     choices = [choice(describe(chat, sample), logprobs=logprobs) for sample in range(request.get("n", 1))]
     return completion(*choices, **usage)
 

@@ -5,17 +5,19 @@ Texts, pictures and clouds of the same colour embed close together, so true capt
 """
 
 import io
+import json
 import random
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from PIL import Image
 
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
 from trimarf_assets.agents.orientation import shipped_head
-from trimarf_assets.agents.wording import content_words, singular, words
+from trimarf_assets.agents.words import content_words, singular, words
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
 
@@ -40,10 +42,21 @@ def describe(chat: Chat, sample: int) -> str:
     if not chat.images:
         return chat.turns[-1].split("- ")[1].splitlines()[0]
     color = color_in(chat.images[0])
+    if chat.max_tokens == 1:
+        return "Yes"
     if chat.max_tokens <= 12:
         return f"It is a {THINGS[color]}."
     part = random.Random(chat.seed + sample).choice(["a round top", "a smooth round top", "a wide base"])
-    return f"A {color} {THINGS[color]} with {part}."
+    caption = f"A {color} {THINGS[color]} with {part}."
+    if chat.schema:
+        return json.dumps(
+            {"name": THINGS[color], "caption": caption, "long_caption": f"{caption} It is new."}
+        )
+    return caption
+
+
+def _logprobs(text: str) -> tuple[float, ...]:
+    return (-0.001,) if text in ("Yes", "No") else tuple(-0.1 * len(word) for word in text.split())
 
 
 @dataclass
@@ -64,10 +77,7 @@ class FakeVlm:
 
     def _reply(self, chat: Chat) -> Reply:
         texts = [text for sample in range(chat.samples) if (text := self.answer(chat, sample))]
-        samples = tuple(
-            Sample(text, tuple(-0.1 * len(word) for word in text.split()) if self.logprobs else None)
-            for text in texts
-        )
+        samples = tuple(Sample(text, _logprobs(text) if self.logprobs else None) for text in texts)
         usage = Usage(len(chat.images), 100, sum(len(text.split()) for text in texts), 0.001)
         return Reply(samples, usage, None if samples else "refused")
 
@@ -85,7 +95,8 @@ class FakeEncoder:
             row[-1] = 0.1
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-    embed_vocabulary = embed_texts
+    def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
+        return _vocabulary(tuple(texts))
 
     def embed_images(self, images: Sequence[bytes]) -> np.ndarray:
         return self._embed_colors([color_in(image) for image in images])
@@ -101,6 +112,11 @@ class FakeEncoder:
         return self.embed_texts([f"{color} {THINGS[color]}" for color in colors])
 
 
+@cache
+def _vocabulary(texts: tuple[str, ...]) -> np.ndarray:
+    return FakeEncoder().embed_texts(texts)
+
+
 @dataclass
 class FakeModels:
     vlm: FakeVlm = field(default_factory=FakeVlm)
@@ -108,3 +124,7 @@ class FakeModels:
     orientation: FakeEncoder = field(default_factory=FakeEncoder)
     sentence: FakeEncoder = field(default_factory=FakeEncoder)
     cloud: FakeEncoder = field(default_factory=FakeEncoder)
+
+    @property
+    def captioner(self) -> FakeVlm:
+        return self.vlm

@@ -8,3 +8,7 @@ _ROOT = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.
 RESOURCES = _ROOT / "resources"
 QUERIES = _ROOT / "sql"
 SQL_MODELS = _ROOT / "dbt_like"
+
+
+def prompt(name: str) -> str:
+    return (RESOURCES / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()

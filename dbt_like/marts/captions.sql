@@ -10,6 +10,7 @@ SELECT
     name,
     caption,
     short_caption,
+    long_caption,
     colors,
     materials,
     tags,

@@ -6,14 +6,25 @@ WITH originals AS (
     LEFT JOIN stg_judged AS original ON original.object_id = duplicates.original_id
 ),
 
+paragraphs AS (
+    SELECT object_id, content_hash, caption AS described, description AS paragraph
+    FROM raw.descriptions
+    WHERE passed
+),
+
 judged AS (
     SELECT
         stg_judged.*,
+        paragraph,
         originals.original_id,
         originals.accepted AND decision IS NULL AND NOT passed
             AND NOT list_has_any(reasons, ['critical_category', 'changed_since_review']) AS redundant
     FROM stg_judged
     LEFT JOIN originals USING (object_id)
+    LEFT JOIN paragraphs
+        ON paragraphs.object_id = stg_judged.object_id
+        AND paragraphs.content_hash = stg_judged.content_hash
+        AND described = coalesce(approved, caption)
 )
 
 SELECT
@@ -25,6 +36,7 @@ SELECT
     coalesce(approved_name, name) AS name,
     coalesce(approved, caption) AS caption,
     if(is_ours, short_caption, NULL) AS short_caption,
+    coalesce(if(is_ours, long_caption, NULL), paragraph) AS long_caption,
     if(is_ours, colors, NULL) AS colors,
     if(is_ours, materials, NULL) AS materials,
     if(is_ours, tags, NULL) AS tags,

@@ -1,15 +1,13 @@
-# Settle what the object is, then describe it. Every other profile is layered over this one.
+# The recipe that was made for the VLM: `taught` for the default model, and `structured` for any other.
+# Every other profile is layered over this one.
 views:
   set: oblique4
 naming:
-  turn: {prompt: "@../prompts/name.txt", opening: "It is a", max_tokens: 8}
+  turn: {prompt: "@../prompts/name.txt", max_tokens: 8}
   vocabulary: "@../words/vocabulary.txt"
 dialogue:
-  turns:
-    - {prompt: "@../prompts/describe.txt", opening: "{a_colored_name} with", max_tokens: 48}
-  views: 2
-  samples: 5
-  temperature: 0.6
+  samples: 4
+  temperature: 0.5
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}
 review:

@@ -22,12 +22,12 @@ def picture(color, shade=0):
     return buffer.getvalue()
 
 
-def thing(color, views=OBLIQUE, blank=(), has_color=True, missing_textures=(), cloud_color=None, hint=None):
+def thing(color, views=OBLIQUE, blank=(), cloud_color=None, hint=None, **facts):
     """One object's rows. Its id is its colour."""
     xyz = np.random.default_rng(0).normal(size=(600, 3))
     xyz /= np.linalg.norm(xyz, axis=1, keepdims=True)
     rgb = np.full(xyz.shape, RGB[cloud_color or color], np.uint8)
-    facts = {"has_color": has_color, "missing_textures": list(missing_textures), "faces": 5000}
+    facts = {"has_color": True, "missing_textures": [], "faces": 5000, "textured": True} | facts
     return {
         "objects": [{"object_id": color, "content_hash": f"hash of {color}", "hint": hint}],
         "renders": [

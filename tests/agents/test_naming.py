@@ -1,5 +1,5 @@
 from tests.agents.objects import run, settings_of, thing
-from tests.fakes import FakeEncoder, FakeModels, FakeVlm, describe
+from tests.fakes import FakeModels, FakeVlm, describe
 
 
 def naming(*names):
@@ -38,20 +38,6 @@ def test_hints_are_opt_in_and_checked():
     assert with_hint("Barrel_02.glb", enabled=True) == "barrel"
     assert with_hint("Barrel_02.glb", enabled=False) == "drum"
     assert with_hint("Teapot.glb", enabled=True) == "drum"
-
-
-def test_the_encoder_proposes_a_material_only_where_it_plainly_sees_one():
-    class SeesWood(FakeEncoder):
-        def embed_images(self, images):
-            return self.embed_texts(["red wooden barrel"] * len(images))
-
-    def opening(encoder, **facts):
-        models = FakeModels(image_text=encoder)
-        run([thing("red", **facts)], models=models)
-        return models.vlm.chats[-1].opening
-
-    assert opening(SeesWood()) == "A red wooden barrel with"
-    assert opening(SeesWood(), has_color=False) == opening(FakeEncoder()) == "A red barrel with"
 
 
 def test_the_name_of_a_colourless_object_claims_no_material():

@@ -80,23 +80,32 @@ def test_declined_views_are_replaced_and_their_cost_is_counted():
     vlm = FakeVlm(lambda chat, sample: None if chat.images in shown else describe(chat, sample))
     tables = run([thing("red")], models=FakeModels(vlm))
     assert "barrel" in verdicts(tables)["red"]["caption"]
-    assert tables["candidate_captions"]["images"].sum() == len(vlm.chats)
+    assert tables["candidate_captions"]["images"].sum() == sum(
+        len(c.images) for c in vlm.chats if c.max_tokens > 1
+    )
 
 
-def test_a_chatty_model_that_ignores_the_opening_still_gives_a_clean_caption():
-    def answer(chat, sample):
-        return (
-            "Certainly! Here's what I see:\n\nThe image shows a 3D render of a **red barrel** featuring "
-            "hoops and a round lid, set against a plain white background.\n\nWould you like more detail?"
-        )
+def test_the_papers_sentences_stay_intact():
+    answer = "The image shows a low-poly red barrel with no lid. It has seven hoops, e.g. one in the middle."
+    models = FakeModels(FakeVlm(lambda chat, sample: answer))
+    row = verdicts(run([thing("red", views=AXES)], settings_of("paper"), models))["red"]
+    assert (row["name"], row["caption"]) == ("barrel", f"{answer.partition(' It')[0]} {answer}")
 
-    row = verdicts(run([thing("red")], models=FakeModels(FakeVlm(answer, logprobs=False))))["red"]
-    assert (row["name"], row["caption"]) == ("barrel", "A red barrel with hoops and a round lid.")
+
+def test_an_opening_of_ones_own_gives_no_colour_to_a_person_or_to_a_bare_mesh():
+    def opening(name, **facts):
+        models = FakeModels(FakeVlm(lambda chat, sample: name))
+        turns = "dialogue.turns=[{prompt: Describe it., opening: '{a_colored_name} with'}]"
+        run([thing("red", **facts)], settings_of("default", turns, "naming.vocabulary="), models)
+        return models.vlm.chats[-1].opening
+
+    assert [opening("cup"), opening("man")] == ["A red cup with", "A man with"]
+    assert opening("cup", has_color=False) == "A cup with"
 
 
 def test_review_reasons():
     things = [thing("red", cloud_color="blue"), thing("green", missing_textures=["bark.png"]), thing("blue")]
-    settings = settings_of("default", "review.critical_categories=[vases, ree]", "scoring.main_color=false")
+    settings = settings_of("default", "review.critical_categories=[vases, ree]")
     found = verdicts(run(things, settings))
     assert "below_threshold" in found["red"]["reasons"]
     assert found["green"]["reasons"] == ["missing_texture"]
@@ -111,11 +120,11 @@ def test_the_gate_never_runs_without_a_threshold_but_can_be_turned_off():
     assert row["passed"] and row["similarity"] is None
 
 
-@pytest.mark.parametrize("profile", ["default", "paper", "cap3d"])
-def test_the_plan_counts_the_requests_of_an_object_that_stays_in_doubt(profile):
-    settings, models = settings_of(profile, "naming.enough_certainty=2"), FakeModels()
+@pytest.mark.parametrize("recipe", [["default"], ["paper"], ["cap3d"], ["default", "vlm.model=strong"]])
+def test_the_plan_counts_the_requests_of_an_object_that_stays_in_doubt(recipe):
+    settings, models = settings_of(*recipe, "naming.enough_certainty=2"), FakeModels()
     run([thing("red")], settings, models)
-    plan, chats = planned_chats(settings, views=4), models.vlm.chats
+    plan, chats = planned_chats(settings, views=4), [c for c in models.vlm.chats if c.max_tokens > 1]
     assert (plan.requests, plan.images) == (len(chats), sum(len(chat.images) for chat in chats))
     assert plan.output_tokens == sum(chat.samples * chat.max_tokens for chat in chats)
 

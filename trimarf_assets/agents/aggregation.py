@@ -7,30 +7,52 @@ from itertools import groupby
 import numpy as np
 from scipy.special import softmax
 
+from trimarf_assets.agents import clauses
 from trimarf_assets.agents.bandit import Choice, choose, sureness
-from trimarf_assets.agents.claims import checked_descriptions
 from trimarf_assets.agents.fusion import fuse
 from trimarf_assets.agents.names import name_in
 from trimarf_assets.agents.naming import Views
-from trimarf_assets.agents.subject import Row, Subject, name_columns
+from trimarf_assets.agents.stated import claims_unseen, flaws
+from trimarf_assets.agents.subject import Row, Subject, detail_columns, name_columns
+from trimarf_assets.agents.words import is_finished, whole_sentences, words
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.vlm import Reply, Usage
-from trimarf_assets.settings.method import Fusion, Method, Selection
+from trimarf_assets.settings.method import Fusion, Method, Scoring, Selection
 
 
-def descriptions(subject: Subject, settings: Method) -> list[Row]:
-    return [
-        {
-            "view": candidate["view"],
-            "sample": candidate["sample"],
-            "text": text,
-            "dropped": dropped,
-            "confidence_score": None if candidate["confidence"] is None else np.exp(-candidate["confidence"]),
-            "logprob": candidate["logprob"],
-            **name_columns(candidate),
-        }
-        for candidate, text, dropped in checked_descriptions(subject, settings.scoring)
+def descriptions(subject: Subject, settings: Scoring) -> list[Row]:
+    """The candidates that stand. One with a flaw does only if all have one, and is flagged later."""
+    render = subject.rows("renders")[0]
+    rows = [
+        _checked(candidate, render, settings)
+        for candidate in subject.rows("candidate_captions")
+        if candidate["kind"] == "description"
     ]
+    rows = [row for row in rows if words(row["text"])]
+    return [row for row in rows if not (settings.verify and flaws(row["text"], row, render))] or rows
+
+
+def _checked(candidate: Row, render: Row, settings: Scoring) -> Row:
+    text, confidence = candidate["text"], candidate["confidence"]
+    row = {
+        **{column: candidate[column] for column in ("view", "sample", "logprob")},
+        **name_columns(candidate),
+        **detail_columns(candidate),
+        "text": whole_sentences(text, candidate["cut_off"]),
+        "dropped": [],
+        "confidence_score": None if confidence is None else np.exp(-confidence),
+    }
+    if settings.verify and candidate["clause_truths"]:
+        truths = [
+            0 if claims_unseen(clause.text, candidate["name"] or "", render) else truth
+            for clause, truth in zip(clauses.split(text), candidate["clause_truths"], strict=True)
+        ]
+        kept = clauses.kept(text, truths, settings.min_truth)
+        row |= {"text": kept.text, "dropped": kept.dropped, "confidence_score": kept.worth}
+        row["caption_truth"] = kept.truth
+    if candidate["clause_truths"]:
+        row["tags"] = [clause.noun for clause in clauses.split(row["text"])[1:] if clause.link != "without"]
+    return row | {"cut_off": bool(candidate["cut_off"]) and not is_finished(row["text"])}
 
 
 def scored(
@@ -39,7 +61,8 @@ def scored(
     """`meanings` are the descriptions as the sentence encoder reads them, `looks` as the image-text one."""
     cosines = looks @ np.array(list(views.values())).T
     for row, agreement in zip(rows, _agreement(meanings), strict=True):
-        row["agreement"] = agreement
+        # A lone description has only the encoder to agree with.
+        row["agreement"] = agreement if len(rows) > 1 else row["name_certainty"] or 0.0
 
     alpha = settings.scoring.alpha
     for column, view in enumerate(views):
@@ -64,17 +87,19 @@ def scored(
 
 
 def _agreement(meanings: np.ndarray) -> Sequence[float]:
-    """Each row's mean cosine with the others. A lone description has nobody to agree with."""
+    """Each row's mean cosine with the others."""
     others = (meanings @ meanings.sum(0) - 1) / max(len(meanings) - 1, 1)
     return others.clip(0, 1).tolist()
 
 
 def cluster(meanings: np.ndarray, eps: float | None) -> np.ndarray:
     """DBSCAN labels. With `min_samples=1` no description is dropped as noise."""
-    from sklearn.cluster import DBSCAN  # takes a second to import
-
     if eps is None:
         raise TrimarfError("The sentence encoder has no cluster radius: set sentence.eps.")
+    if len(meanings) == 1:
+        return np.zeros(1, int)
+    from sklearn.cluster import DBSCAN  # takes a second to import
+
     return DBSCAN(eps=eps, min_samples=1, metric="cosine").fit_predict(meanings)
 
 
@@ -93,6 +118,8 @@ def selections(
     scores = subject.rows("caption_scores")
     fused = fuse(choices, scores, fusion, merged)
     names = name_columns(scores[0]) | {"name": scores[0]["name"] or name_in(fused.caption) or "object"}
+    # What came with a candidate is true of no other caption.
+    details = next((detail_columns(row) for row in scores if row["text"] == fused.caption), {})
     return [
         {
             "view": choice.view,
@@ -106,6 +133,7 @@ def selections(
             "caption": fused.caption,
             "score": fused.score,
             **names,
+            **details,
             **asdict(merged.usage if merged and index == 0 else Usage()),
         }
         for index, choice in enumerate(choices)

@@ -3,80 +3,109 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
-import numpy as np
-
-from trimarf_assets.agents.dialogue import Interview, hold
+from trimarf_assets.agents import facts, verifier
+from trimarf_assets.agents.dialogue import Interview, confidence_columns, hold
 from trimarf_assets.agents.names import name_in, name_in_hint
-from trimarf_assets.agents.naming import Namer, Verdict, typical_first
+from trimarf_assets.agents.naming import Namer, Verdict, front_first, typical_first
 from trimarf_assets.agents.subject import Row, Subject
+from trimarf_assets.agents.words import words
 from trimarf_assets.errors import BadObject
 from trimarf_assets.models import Models
-from trimarf_assets.models.vlm import Usage
+from trimarf_assets.models.vlm import Chat, Sample, Usage
 from trimarf_assets.settings.method import Method, Naming
 
 
 @dataclass
-class Case:
+class _Case:
     """What has been asked about one object so far."""
 
     subject: Subject
-    views: list[str]
-    """Best first."""
+    showings: list[list[str]]
+    """The views of each prompt, best first: one, or a pair for the taught VLM."""
     interviews: list[Interview] = field(default_factory=list)
     verdict: Verdict | None = None
-    material: str = ""
+    truths: dict[Interview, list[list[float]]] = field(default_factory=dict)
+    """By sample and clause."""
 
-    def ask(self, view: str, kind: str) -> Interview:
+    def ask(self, views: Sequence[str], kind: str) -> Interview:
         name = self.verdict.name if self.verdict else "object"
-        image = self.subject.images()[view]
-        self.interviews.append(Interview(self.subject, view, image, kind, name, self.material))
+        images = tuple(self.subject.images()[view] for view in views)
+        self.interviews.append(Interview(self.subject, views[0], images, kind, name))
         return self.interviews[-1]
 
     def answers(self, kind: str) -> list[Interview]:
         return [interview for interview in self.interviews if interview.kind == kind and interview.dialogues]
 
 
-def ask_about(objects: Sequence[Subject], settings: Method, models: Models) -> dict[Subject, Case]:
-    """Every dialogue about each object: first for its name, where the recipe asks, then for descriptions."""
+def dialogue_candidates(
+    objects: Sequence[Subject], settings: Method, models: Models
+) -> list[list[Row] | BadObject]:
+    """Each object's rows of `candidate_captions`: its names, where the recipe asks, and its descriptions."""
     namer = Namer(settings.naming, models.image_text) if settings.naming.enabled else None
-    rank = namer.rank_views if namer else typical_first
-    cases = {subject: Case(subject, rank(subject.view_embeddings())) for subject in objects}
+    cases = [_Case(subject, _showings(subject, settings, namer)) for subject in objects]
     if namer:
-        _name(list(cases.values()), namer, settings.naming, models)
-    dialogue = settings.dialogue
-    count = dialogue.views or max((len(case.views) for case in cases.values()), default=1)
+        _name(cases, namer, settings.naming, models)
+    dialogue, (turns, count) = settings.dialogue, settings.describing
+    count = count or max((len(case.showings) for case in cases), default=1)
     # An object whose best views were all declined is shown once more, from its next best.
-    for views in (slice(count), slice(count, count + 1)):
-        waiting = [case for case in cases.values() if not case.answers("description")]
-        interviews = [case.ask(view, "description") for case in waiting for view in case.views[views]]
-        hold(interviews, dialogue.turns, dialogue.samples, dialogue.temperature, models.vlm)
-    return cases
+    for chosen in (slice(count), slice(count, count + 1)):
+        waiting = [case for case in cases if not case.answers("description")]
+        interviews = [case.ask(views, "description") for case in waiting for views in case.showings[chosen]]
+        hold(interviews, turns, dialogue.samples, dialogue.temperature, models.captioner)
+    if settings.recipe == "taught":
+        _verify(cases, models)
+    return [_candidates(case) for case in cases]
 
 
-def _name(cases: Sequence[Case], namer: Namer, naming: Naming, models: Models) -> None:
+def _showings(subject: Subject, settings: Method, namer: Namer | None) -> list[list[str]]:
+    views = subject.view_embeddings()
+    if settings.recipe == "taught":
+        return [pair for turn in range(len(views)) if (pair := facts.shown(views, turn))]
+    return [[view] for view in front_first(namer.rank_views(views) if namer else typical_first(views))]
+
+
+def _name(cases: Sequence[_Case], namer: Namer, naming: Naming, models: Models) -> None:
     """Ask about one view after another, for as long as an object's name is in doubt."""
     doubtful = list(cases)
     for rank in range(naming.views):
-        doubtful = [case for case in doubtful if rank < len(case.views)]
-        interviews = [case.ask(case.views[rank], "name") for case in doubtful]
-        hold(interviews, [naming.turn], naming.samples, naming.temperature, models.vlm)
+        doubtful = [case for case in doubtful if rank < len(case.showings)]
+        interviews = [case.ask(case.showings[rank], "name") for case in doubtful]
+        hold(interviews, [naming.turn], naming.samples, naming.temperature, models.captioner)
         for case in doubtful:
             answers = [dialogue[-1] for interview in case.answers("name") for dialogue in interview.dialogues]
-            votes = [name for answer in answers if (name := name_in(answer.text, answer.cut_off))]
+            votes = [name for answer in answers if (name := _vote(answer))]
             subject = case.subject
             hint = name_in_hint(subject.hint) if naming.hints and subject.hint else None
             case.verdict = namer.settle(subject.view_embeddings(), votes, hint, subject.has_own_colors)
         doubtful = [c for c in doubtful if not c.verdict or c.verdict.certainty < naming.enough_certainty]
-    for case in cases:
-        if case.verdict and case.subject.has_own_colors:
-            case.material = namer.material(case.subject.view_embeddings(), case.verdict.name)
 
 
-def candidates(case: Case) -> list[Row]:
-    """The object's rows of `candidate_captions`."""
+def _vote(answer: Sample) -> str | None:
+    name = name_in(answer.text)
+    ran_out_inside = name and answer.cut_off and answer.text.lower().endswith(words(name)[-1])
+    return None if ran_out_inside else name
+
+
+def _verify(cases: Sequence[_Case], models: Models) -> None:
+    asked = [(case, interview) for case in cases for interview in case.answers("description")]
+    described = [
+        verifier.Described(
+            Chat(interview.images, (), 0),
+            [dialogue[-1] for dialogue in interview.dialogues],
+            interview.name,
+            case.subject.view_embeddings(),
+        )
+        for case, interview in asked
+    ]
+    found = verifier.truths(described, models.captioner, models.image_text)
+    for (case, interview), truths in zip(asked, found, strict=True):
+        case.truths[interview] = truths
+
+
+def _candidates(case: _Case) -> list[Row] | BadObject:
     if not case.answers("description"):
         why = next((i.declined for i in case.interviews if i.declined), "empty")
-        raise BadObject("declined", f"The VLM described none of the views that it was shown ({why}).")
+        return BadObject("declined", f"The VLM described none of the views that it was shown ({why}).")
     rows: list[Row] = []
     usages: list[Usage] = []
     unanswered = [interview.usage for interview in case.interviews if not interview.dialogues]
@@ -92,8 +121,8 @@ def candidates(case: Case) -> list[Row]:
                     "sample": sample,
                     "turns": [turn.text for turn in dialogue],
                     "text": answer.text,
-                    "confidence": float(np.abs(answer.logprobs).mean()) if answer.logprobs else None,
-                    "logprob": sum(answer.logprobs) if answer.logprobs else None,
+                    **confidence_columns(answer),
+                    "clause_truths": case.truths[interview][sample] if interview in case.truths else None,
                     "cut_off": answer.cut_off,
                     "name": verdict and verdict.name,
                     "name_certainty": verdict and verdict.certainty,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimarf_assets.agents.subject import Row
-from trimarf_assets.agents.wording import sentences, without_repeats
+from trimarf_assets.agents.words import sentences
 from trimarf_assets.settings.method import Selection
 
 
@@ -64,7 +64,7 @@ def choose(scores: Sequence[Row], settings: Selection, seed: int) -> Choice:
     texts = [arm["text"] for arm in arms]
     text = winner["text"]
     if settings.strategy == "concatenation":
-        text = " ".join(without_repeats([sentence for each in texts for sentence in sentences(each)]))
+        text = " ".join(dict.fromkeys(sentence for each in texts for sentence in sentences(each)))
     return Choice(view, texts, pulls, values, prior, text, winner["score"])
 
 

@@ -4,26 +4,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trimarf_assets.agents.colors import main_colors, pictured_colors
-from trimarf_assets.agents.subject import Subject
-from trimarf_assets.agents.wording import with_article
+import numpy as np
+
+from trimarf_assets.agents.colors import leading_colors
+from trimarf_assets.agents.facts import facts, seen_colors
+from trimarf_assets.agents.stated import gives_a_person_a_color
+from trimarf_assets.agents.subject import Row, Subject
+from trimarf_assets.agents.words import with_article
 from trimarf_assets.models.vlm import VLM, Chat, Sample, Usage
 from trimarf_assets.settings.method import Turn
 
 # A local model keeps each open dialogue's attention cache, so only so many are open at a time.
 _DIALOGUES_PER_OBJECT = 4
+_MAIN_SHARE = 0.3
 
 
 @dataclass(eq=False)
 class Interview:
-    """The dialogues about one view. They part ways at the first answer, and each goes on alone."""
+    """One dialogue for each sampled first answer about some pictures. Later turns continue each one."""
 
     subject: Subject
     view: str
-    image: bytes
+    """That of the first picture."""
+    images: tuple[bytes, ...]
     kind: str
     name: str = "object"
-    material: str = ""
     dialogues: list[tuple[Sample, ...]] = field(default_factory=list)
     """The answers of each dialogue that the VLM has not declined."""
     usage: Usage = field(default_factory=Usage)
@@ -31,13 +36,15 @@ class Interview:
 
     @cached_property
     def _fields(self) -> dict[str, str]:
-        # Told the colours, a small model spends its answer on the parts.
-        colors = " and ".join(main_colors(pictured_colors(self.image), {}))
+        shares = leading_colors(seen_colors(self.images)) if self.subject.has_own_colors else {}
+        colors = " and ".join(color for color, share in shares.items() if share >= _MAIN_SHARE)
+        colored = with_article(self.name, colors)
         return {
             "view": self.view.replace("_", " "),
             "name": self.name,
             "a_name": with_article(self.name),
-            "a_colored_name": with_article(self.name, f"{colors} {self.material}".strip()),
+            "a_colored_name": with_article(self.name) if gives_a_person_a_color(colored) else colored,
+            "facts": facts(self.images, self.subject.rows("renders")[0]),
         }
 
     def chat(self, turns: Sequence[Turn], index: int, samples: int, temperature: float) -> Chat:
@@ -48,7 +55,7 @@ class Interview:
         turn = turns[len(answers)]
         opening = fill(turn.opening, self._fields)
         return Chat(
-            images=(self.image,),
+            images=self.images,
             turns=(*history, prompts[len(answers)]),
             seed=self.subject.seed(self.view, self.kind, len(answers), index),
             samples=1 if answers else samples,
@@ -63,6 +70,12 @@ def fill(template: str, fields: Mapping[str, str]) -> str:
     for key, value in fields.items():
         template = template.replace(f"{{{key}}}", value)
     return template.strip()
+
+
+def confidence_columns(answer: Sample) -> Row:
+    if not answer.logprobs:
+        return {}
+    return {"confidence": float(np.abs(answer.logprobs).mean()), "logprob": sum(answer.logprobs)}
 
 
 def hold(

@@ -1,4 +1,4 @@
-"""From one description a view to one caption an object."""
+"""From one description a view to one caption an object. Sentences are chosen whole, and never changed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,15 +8,13 @@ import numpy as np
 
 from trimarf_assets.agents.bandit import Choice
 from trimarf_assets.agents.dialogue import fill
-from trimarf_assets.agents.phrases import DETAILS, LOOK_WORDS, Part, has_verb, join, split
 from trimarf_assets.agents.subject import Row
-from trimarf_assets.agents.wording import about_the_object, content_words, sentences, without_repeats, words
+from trimarf_assets.agents.words import content_words, sentences, whole_sentences, words
 from trimarf_assets.models.vlm import Chat, Reply
 from trimarf_assets.settings.method import Fusion, Turn
 
 # A view's record with reviewers settles close calls, and never outweighs the evidence.
 _PRIOR_WEIGHT = 0.1
-_PARTS_A_SENTENCE, _SENTENCES = 3, 4
 
 
 @dataclass(frozen=True)
@@ -34,39 +32,9 @@ def fuse(choices: Sequence[Choice], scores: Sequence[Row], settings: Fusion, mer
     if settings.method == "score_aggregation":
         return _score_aggregation(scores)
     for sample in merged.samples if merged else ():
-        if summary := about_the_object(sample.text, sample.cut_off):
-            return Fused(" ".join(summary), float(np.mean([c.score for c in choices])), ranked[0].view)
-    return _evidence(ranked)
-
-
-def _evidence(ranked: Sequence[Choice]) -> Fused:
-    """The best view's winner, and the parts and facts that the other winners and then the other arms add."""
-    texts = [*(choice.text for choice in ranked), *(arm for choice in ranked for arm in choice.arms)]
-    thing, _ = split(sentences(texts[0])[0])
-    parts: dict[str, Part] = {}
-    facts = []
-    for text in texts:
-        for index, sentence in enumerate(sentences(text)):
-            subject, own = split(sentence)
-            if index and subject != "It":
-                facts += [sentence] if own or has_verb(subject) else []
-                continue
-            for part in own:
-                # A later mention replaces an earlier one only to give a colour or material that it lacked.
-                if part.noun and (part.noun not in parts or _has_look(part) > _has_look(parts[part.noun])):
-                    parts[part.noun] = part
-    listed = sorted(parts.values(), key=lambda part: part.phrase.endswith(DETAILS))
-    # The details get a sentence of their own where their colours would run into the list of parts.
-    has_color_list = len(listed) > 1 and listed[-1].phrase.endswith(DETAILS) and " and " in listed[-1].phrase
-    count = min(_PARTS_A_SENTENCE, len(listed) - has_color_list)
-    first, rest = listed[:count], listed[count : count + _PARTS_A_SENTENCE]
-    said = [join(thing, first), *([join("It also", rest)] if rest else []), *facts]
-    caption = " ".join(without_repeats(said)[:_SENTENCES])
-    return Fused(caption, float(np.mean([choice.score for choice in ranked])), ranked[0].view)
-
-
-def _has_look(part: Part) -> bool:
-    return any(word in LOOK_WORDS for word in words(part.phrase))
+        if words(summary := whole_sentences(sample.text, sample.cut_off)):
+            return Fused(summary, float(np.mean([c.score for c in choices])), ranked[0].view)
+    return Fused(ranked[0].text, ranked[0].score, ranked[0].view)
 
 
 def _front_back(ranked: Sequence[Choice], priority: float) -> Fused:

@@ -1,17 +1,17 @@
 """Settling what an object is, from the VLM's names and the image-text encoder's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from trimarf_assets.agents.names import bare, head, is_vague, vocabulary_names
-from trimarf_assets.agents.phrases import MATERIAL_WORDS
-from trimarf_assets.agents.wording import with_article
+from trimarf_assets.agents.words import with_article
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.settings.method import Naming
+from trimarf_assets.shipped import RESOURCES
 
 _PROPOSALS = 6
 _VAGUE_PENALTY = 4.0
@@ -20,10 +20,8 @@ _UNSAID = 0.02
 _NEAR = 0.45
 """A name means much the same as another within this share of that one's distance from "object"."""
 _VOTES_IN_CERTAINTY = 0.25
-_MATERIALS = ("wooden", "metal", "plastic", "glass", "ceramic", "leather")
-_MATTE = ("stone", "fabric")
-"""The encoder sees these in any matte surface, so they are rivals to beat and never an answer."""
-_MATERIAL_MARGIN = 1.5
+_PLAUSIBLE = 0.97
+"""A true caption fits its object better than this share of the vocabulary's names do."""
 
 Views = Mapping[str, np.ndarray]
 
@@ -35,11 +33,11 @@ class Verdict:
     others: list[str]
 
 
-def phrase(name: str, adjectives: str = "") -> str:
-    return f"a 3d model of {with_article(name, adjectives)}."
+def phrase(name: str) -> str:
+    return f"a 3d model of {with_article(name)}."
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _phrases(vocabulary: str) -> dict[str, str]:
     return {name: phrase(name) for name in vocabulary_names(vocabulary)}
 
@@ -47,6 +45,31 @@ def _phrases(vocabulary: str) -> dict[str, str]:
 def typical_first(views: Views) -> list[str]:
     look = np.mean(list(views.values()), 0)
     return sorted(views, key=lambda view: -float(views[view] @ look))
+
+
+def front_first(views: Iterable[str]) -> list[str]:
+    return sorted(views, key=lambda view: not view.startswith("front"))
+
+
+def common_names(encoder: ImageTextEncoder) -> tuple[list[str], np.ndarray]:
+    """The shipped vocabulary, whatever the settings', with its embeddings."""
+    phrases = _phrases((RESOURCES / "words" / "vocabulary.txt").read_text(encoding="utf-8"))
+    return list(phrases), encoder.embed_vocabulary(list(phrases.values()))
+
+
+def plausibility(views: Views, caption: str, encoder: ImageTextEncoder) -> tuple[float, list[str]]:
+    """How surely a caption is of this object and no other, from 0 to 1, and the plausible names, best first.
+
+    A bare cosine means little, as some objects fit every text. So the caption races the common names.
+    """
+    names, rows = common_names(encoder)
+    look = encoder.logit_scale * np.mean(list(views.values()), 0)
+    fits = rows @ look
+    least = np.quantile(fits, _PLAUSIBLE)
+    lead = encoder.embed_texts([caption])[0] @ look - least
+    return float(expit(lead)), [
+        names[index] for index in np.argsort(-fits, kind="stable") if fits[index] >= least
+    ]
 
 
 class Namer:
@@ -89,17 +112,6 @@ class Namer:
         certainty = (1 - _VOTES_IN_CERTAINTY) * seen + _VOTES_IN_CERTAINTY * voted
         name = names[best] if colored else bare(names[best])
         return Verdict(name, float(certainty), [names[index] for index in rest[:3]])
-
-    def material(self, views: Views, name: str) -> str:
-        """The adjective for what the object is plainly made of, or nothing."""
-        if not self._settings.materials or set(name.split()) & MATERIAL_WORDS.keys():
-            return ""
-        materials = (*_MATERIALS, *_MATTE)
-        rows = self._encoder.embed_texts([phrase(name, material) for material in materials])
-        fits = self._fit(np.vstack([rows, *self._embed([name])]), views)
-        best, second = np.argsort(-fits[:-1])[:2]
-        is_plain = fits[best] - fits[second] > _MATERIAL_MARGIN and fits[best] > fits[-1]
-        return materials[best] if is_plain and best < len(_MATERIALS) else ""
 
     def _fit(self, rows: np.ndarray, views: Views) -> np.ndarray:
         return self._encoder.logit_scale * (rows @ np.mean(list(views.values()), 0))

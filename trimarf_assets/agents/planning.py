@@ -1,5 +1,6 @@
 """What a recipe will ask of the VLM, worked out from the settings alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,24 +32,36 @@ class Plan:
 
 
 def planned_chats(settings: Method, views: int) -> Plan:
-    """On a server that gives several samples for one request."""
-    naming, dialogue = settings.naming, settings.dialogue
-    described = min(views, dialogue.views or views)
-    plan = _dialogues(Plan(), described, dialogue.turns, dialogue.samples)
-    if naming.enabled:
-        plan = _dialogues(plan, min(views, naming.views), [naming.turn], naming.samples)
+    """On a server that gives several samples for one request.
+
+    It leaves out the taught VLM's one-token checks, and the second request after an unusable reply.
+    """
+    naming, (turns, most) = settings.naming, settings.describing
+    if settings.recipe == "structured":
+        turns, described = (
+            (Turn(prompt=settings.structured.prompt, max_tokens=settings.structured.max_tokens),),
+            1,
+        )
+        plan = _dialogues(Plan(), 1, min(views, most or views), turns, 1)
+    else:
+        images = min(views, 2) if settings.recipe == "taught" else 1
+        prompts = math.ceil(views / images)
+        described = min(prompts, most or prompts)
+        plan = _dialogues(Plan(), described, images, turns, settings.dialogue.samples)
+        if naming.enabled:
+            plan = _dialogues(plan, min(prompts, naming.views), images, [naming.turn], naming.samples)
     if settings.fusion.method == "merge":
         merge = settings.fusion.merge
-        plan = plan.plus(1, 0, _asked(merge) + described * dialogue.turns[-1].max_tokens, merge.max_tokens)
+        plan = plan.plus(1, 0, _asked(merge) + described * turns[-1].max_tokens, merge.max_tokens)
     return plan
 
 
-def _dialogues(plan: Plan, views: int, turns: Sequence[Turn], samples: int) -> Plan:
-    history = IMAGE_TOKENS
+def _dialogues(plan: Plan, prompts: int, images: int, turns: Sequence[Turn], samples: int) -> Plan:
+    history = images * IMAGE_TOKENS
     for index, turn in enumerate(turns):
         history += _asked(turn)
         requests = 1 if index == 0 else samples
-        plan = plan.plus(views * requests, 1, history, turn.max_tokens * samples // requests)
+        plan = plan.plus(prompts * requests, images, history, turn.max_tokens * samples // requests)
         history += turn.max_tokens
     return plan
 

@@ -6,12 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from trimarf_assets.agents.facts import has_own_colors
 from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.models.encoders import Points
 
 Row = dict[str, Any]
 
 NAME_COLUMNS = ("name", "name_certainty", "other_names")
+DETAIL_COLUMNS = (
+    "short_caption",
+    "long_caption",
+    "gist",
+    "colors",
+    "materials",
+    "tags",
+    "cut_off",
+    "caption_truth",
+)
 
 
 class Subject:
@@ -37,7 +48,7 @@ class Subject:
     @property
     def has_own_colors(self) -> bool:
         """False where some or all of what the views show is our grey."""
-        return all(row["has_color"] and not row["missing_textures"] for row in self.rows("renders"))
+        return has_own_colors(self.rows("renders")[0])
 
     def stance(self) -> Stance | None:
         """None before `orientations`, and for an object that was drawn before that stage existed."""
@@ -59,3 +70,7 @@ class Subject:
 
 def name_columns(row: Row) -> Row:
     return {column: row[column] for column in NAME_COLUMNS}
+
+
+def detail_columns(row: Row) -> Row:
+    return {column: row.get(column) for column in DETAIL_COLUMNS}

@@ -4,7 +4,6 @@ A logistic regression on a few signals, fitted by `trimarf teach` to clauses tha
 renders.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -16,16 +15,13 @@ from scipy.special import expit, logit
 from trimarf_assets.agents.clauses import Clause, split
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
 from trimarf_assets.agents.facts import seen_colors
+from trimarf_assets.agents.stated import gives_a_person_a_color
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.vlm import VLM, Chat, Sample
-from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.settings.method import VERIFIER
 
-WEIGHTS = RESOURCES / "weights" / "verifier.json"
 QUESTION = "Is this true of it? {claim}"
 YES, NO = "Yes", "No"
-
-_PERSON = "man|men|woman|women|person|people|boy|girl|child|children|kid|baby|lady|guy|male|female|human"
-_COLORED_PERSON = re.compile(rf"\b(?:{'|'.join(COLOR_WORDS)}) (?:{_PERSON})s?$|-skinned\b")
 
 Signals = dict[str, float]
 
@@ -41,13 +37,9 @@ class Described:
     """The image-text encoder's embeddings."""
 
 
-def verifier_digest() -> str:
-    return hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()
-
-
 def truths(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) -> list[list[list[float]]]:
     """By object, sample and clause."""
-    weights = json.loads(WEIGHTS.read_text())
+    weights = json.loads(VERIFIER.read_text())
     return [
         [
             [
@@ -69,7 +61,7 @@ def soundness(sample: Sample, name: str) -> list[bool]:
     head, *_ = clauses = split(sample.text)
     nouns = [clause.noun for clause in clauses]
     sound = [
-        set(_words(name)[-1:]) <= set(_words(head.text)) and not _COLORED_PERSON.search(head.text),
+        set(_words(name)[-1:]) <= set(_words(head.text)) and not gives_a_person_a_color(head.text),
         *(noun not in nouns[:place] for place, noun in enumerate(nouns) if place),
     ]
     sound[-1] &= not sample.cut_off

@@ -33,6 +33,8 @@ class Caption:
     """What the object is, in at most five words."""
     caption: str
     short_caption: str
+    long_caption: str | None = field(default=None, kw_only=True)
+    """A paragraph, where the VLM wrote one with the caption."""
     colors: tuple[str, ...]
     materials: tuple[str, ...]
     tags: tuple[str, ...]
@@ -119,6 +121,7 @@ def _result(path: Path, rows: Rows | BadObject) -> Caption | Failure:
     return Caption(
         path,
         **{name: gated[name] for name in ("name", "caption", "short_caption", "score", "similarity")},
+        long_caption=gated["long_caption"],
         colors=tuple(gated["colors"]),
         materials=tuple(gated["materials"]),
         tags=tuple(gated["tags"]),

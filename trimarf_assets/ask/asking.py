@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from trimarf_assets.agents.wording import sentences, with_article
+from trimarf_assets.agents.words import whole_sentences, with_article
 from trimarf_assets.ask.evidence import Evidence, File, LakeObject, Topic
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import LAYOUT, open_lake
@@ -117,7 +117,7 @@ class Asker:
         if not reply.samples:
             raise TrimarfError(f"The VLM gave no answer ({reply.declined}).")
         text = reply.samples[0].text.strip()
-        return Answer(" ".join(sentences(text)[:-1]) or text if reply.samples[0].cut_off else text)
+        return Answer(whole_sentences(text, cut_off=True) if reply.samples[0].cut_off else text)
 
     def _locate(self, thing: str, scene: Evidence, topic: Topic, tools: Toolbox) -> Answer:
         def detect() -> dict[str, pl.DataFrame]:

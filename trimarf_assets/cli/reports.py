@@ -74,10 +74,17 @@ def estimated(estimate: "Estimate", settings: "Settings") -> str:
         if estimate.is_timed
         else "a rough guess until the lake has captioned a few"
     )
+    if settings.recipe == "structured":
+        requests, server = f"{plan.requests} request (one more if the reply is unusable)", ""
+    else:
+        requests, server = (
+            f"{plan.requests} requests",
+            ", on a server with n" if settings.vlm.base_url else "",
+        )
     return (
         f"Objects: {estimate.found:,} found, {estimate.to_do:,} to do, {estimate.for_the_vlm:,} for the VLM\n"
-        f"VLM, an object: at most {plan.requests} requests, {plan.images} images, "
-        f"{plan.input_tokens:,} tokens in and {plan.output_tokens:,} out, on a server with n "
+        f"VLM, an object: at most {requests}, {plan.images} images, "
+        f"{plan.input_tokens:,} tokens in and {plan.output_tokens:,} out{server} "
         "(the paper: 30 images, 25,000 tokens)\n"
         f"Time: about {duration(estimate.seconds)}, {pace}\n"
         f"Cost: {_cost(estimate, settings)}"
@@ -93,5 +100,7 @@ def _cost(estimate: "Estimate", settings: "Settings") -> str:
         return f"unknown until vlm.input_price and vlm.output_price are set{budget}"
     if estimate.is_billed:
         return f"about ${estimate.cost:,.4f}, at this lake's cost so far{budget}"
+    if settings.recipe == "structured":
+        return f"about ${estimate.cost:,.4f}{budget}"
     times = settings.dialogue.samples
     return f"about ${estimate.cost:,.4f}, or up to {times} times that on a server without n{budget}"

@@ -40,6 +40,10 @@ class Toolbox(Encoders):
         return _GivingWay(Endpoint(self.settings.vlm, self._replies, self._stop), self.turn)
 
     @cached_property
+    def captioner(self) -> VLM:
+        return local_vlm(self.settings.vlm, self.settings.adapter) if self.settings.adapter else self.vlm
+
+    @cached_property
     def fetcher(self) -> Fetcher:
         return Fetcher(self.settings)
 

@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import roc_auc_score
 
-from trimarf_assets.agents.wording import comparable, sentences, singular, words
+from trimarf_assets.agents.words import comparable, sentences, singular, words
 
 _RESAMPLES = 500
 _BLOCK = 1024

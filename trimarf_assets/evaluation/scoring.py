@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from trimarf_assets.agents.calibration import shuffled_pairs
-from trimarf_assets.agents.wording import words
+from trimarf_assets.agents.words import words
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation import metrics
 from trimarf_assets.evaluation.labels import Label

@@ -23,8 +23,8 @@ FEWEST, MOST = 20, 5000
 FEWEST_REJECTIONS = 10
 
 _SAMPLE = f"""
-    SELECT object_id, fused.caption, decided.caption AS approved, decided.refused
-    FROM (SELECT DISTINCT object_id, caption FROM bandit_selections {CURRENT}) AS fused
+    SELECT object_id, fused.caption, fused.gist, decided.caption AS approved, decided.refused
+    FROM (SELECT DISTINCT object_id, caption, gist FROM bandit_selections {CURRENT}) AS fused
     SEMI JOIN (FROM cloud_embeddings {CURRENT}) USING (object_id)
     JOIN objects USING (object_id)
     LEFT JOIN stg_decisions AS decided USING (object_id)
@@ -75,8 +75,11 @@ def calibrate_lake(lake: Lake, labels: Mapping[str, Label]) -> Findings:
     clouds = mean_embeddings(db, "cloud_embeddings", [row["object_id"] for row in rows])
     encoder = Encoders(settings).cloud
 
+    gists = {row["caption"]: row["gist"] for row in rows if row["gist"]}
+
     def embedded(texts: Mapping[str, str]) -> tuple[np.ndarray, np.ndarray]:
-        return np.stack([clouds[object_id] for object_id in texts]), encoder.embed_texts(list(texts.values()))
+        as_the_gate_reads = [gists.get(text, text) for text in texts.values()]
+        return np.stack([clouds[object_id] for object_id in texts]), encoder.embed_texts(as_the_gate_reads)
 
     def cosines(texts: Mapping[str, str]) -> np.ndarray:
         return np.einsum("ij,ij->i", *embedded(texts)) if texts else np.empty(0)

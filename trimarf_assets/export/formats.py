@@ -93,7 +93,13 @@ def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: str) -
     """Writes the card. The rows that it returns write the attribution as they pass."""
     folder.mkdir()
     files = [{"split": "train", "path": data_files}]
-    head = {"language": ["en"], "tags": ["3d"], "configs": [{"config_name": "default", "data_files": files}]}
+    # The hub takes only a language's code, not its name.
+    code = "en" if about.settings.is_english else about.settings.language.lower().partition("-")[0]
+    head = {
+        "language": [code] if len(code) <= 3 else [],
+        "tags": ["3d"],
+        "configs": [{"config_name": "default", "data_files": files}],
+    }
     card = (RESOURCES / "templates" / "dataset_card.md").read_text(encoding="utf-8")
     text = card.format(
         head=yaml.safe_dump(head, sort_keys=False),

@@ -21,7 +21,7 @@ _PARTITIONS = 20
 _SCRATCH_FORMAT = "FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 16384"
 
 COLUMNS = (
-    *("id", "caption", "name", "short_caption", "colors", "materials", "tags", "score"),
+    *("id", "caption", "name", "short_caption", "long_caption", "colors", "materials", "tags", "score"),
     *("status", "reasons", "decision", "duplicate_of", "missing", "updated_at"),
     *("object_id", "source", "source_id", "title", "uri", "sha256", "license"),
 )

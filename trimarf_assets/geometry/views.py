@@ -88,6 +88,7 @@ def _facts(scene: Scene) -> dict[str, Any]:
         "materials": scene.materials,
         "animated": scene.animated,
         "has_color": scene.has_color,
+        "textured": any(p.colors is not None or bool(p.material and p.material.maps) for p in scene.parts),
         "missing_textures": scene.missing_textures,
         "up_axis": scene.up,
         "up_guessed": scene.up_guessed,

@@ -16,7 +16,7 @@ from huggingface_hub.errors import (
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.encoders import ImageText, OrientationEncoder, Sentence, Uni3d
-from trimarf_assets.settings.method import Method
+from trimarf_assets.settings.method import Method, file_digest
 from trimarf_assets.settings.vlm import Vlm
 
 M = TypeVar("M", bound=Method)
@@ -33,6 +33,10 @@ def pin(settings: M) -> M:
         section["revision"] = model.revision or revision_of(model)
         if _is_folder(model):
             section["model"] = str(_folder(model).resolve())
+    if (adapter := settings.taught.own_adapter) and not settings.taught.revision:
+        if not adapter.is_file():
+            raise TrimarfError(f"There is no file {adapter} (taught.adapter).")
+        values["taught"] |= {"adapter": str(adapter.resolve()), "revision": file_digest(adapter)}
     return calibrated(type(settings).model_validate(values))
 
 

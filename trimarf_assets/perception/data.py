@@ -22,17 +22,15 @@ _KEPT_POINTS = 2 * POINTS
 
 _ACCEPTED = """
     WITH accepted AS (
-        SELECT object_id, name, caption, duplicate_of FROM captions
+        SELECT object_id, name, caption, long_caption, tags, duplicate_of FROM captions
         WHERE status = 'accepted' AND NOT missing AND object_id IN (SELECT object_id FROM point_clouds)
     )
     SELECT
-        accepted.object_id, accepted.name, accepted.caption, descriptions.description,
+        accepted.object_id, accepted.name, accepted.caption, accepted.long_caption, accepted.tags,
         coalesce(original.content_hash, objects.content_hash) AS family, objects.content_hash
     FROM accepted
     JOIN objects USING (object_id)
     LEFT JOIN objects AS original ON original.object_id = accepted.duplicate_of
-    LEFT JOIN descriptions ON descriptions.object_id = accepted.object_id AND descriptions.passed
-        AND descriptions.caption = accepted.caption AND descriptions.content_hash = objects.content_hash
     QUALIFY row_number() OVER (PARTITION BY objects.content_hash ORDER BY objects.position) = 1
     ORDER BY objects.content_hash
 """
@@ -51,7 +49,10 @@ def update_instructions(lake: Lake) -> str:
         clouds = _clouds(lake, [row["object_id"] for row in accepted])
         objects = [
             instructions.Accepted(
-                **{key: row[key] for key in ("object_id", "family", "name", "caption", "description")},
+                **{
+                    key: row[key]
+                    for key in ("object_id", "family", "name", "caption", "long_caption", "tags")
+                },
                 points=clouds[row["object_id"]],
             )
             for row in accepted

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimarf_assets.agents.attributes import attributes
-from trimarf_assets.agents.phrases import listing
+from trimarf_assets.agents.stated import affirmed, looks, short_caption
 from trimarf_assets.agents.subject import Row
-from trimarf_assets.agents.wording import tidy, with_article
+from trimarf_assets.agents.words import as_sentence, mentions, with_article
 from trimarf_assets.digest import digest
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import box_of, shape_of
 from trimarf_assets.settings.perception import Examples
 
-VERSION = 1
+VERSION = 2
 """Raised when the same captions would give other examples."""
 
 _QUESTIONS = {
@@ -38,7 +37,9 @@ class Accepted:
     """The same for its copies and near-duplicates."""
     name: str
     caption: str
-    description: str | None
+    long_caption: str | None
+    tags: Sequence[str] | None
+    """None where a person wrote the caption."""
     points: Points
 
 
@@ -48,7 +49,7 @@ def split_of(family: str, test_share: float) -> str:
 
 
 def named(name: str) -> str:
-    return tidy(with_article(name))
+    return as_sentence(with_article(name))
 
 
 def examples(objects: Sequence[Accepted], settings: Examples) -> Iterator[Row]:
@@ -61,18 +62,18 @@ def examples(objects: Sequence[Accepted], settings: Examples) -> Iterator[Row]:
 
 
 def _about(accepted: Accepted) -> Iterator[Row]:
-    said = attributes(accepted.caption, accepted.name)
     # Words before the name are about the whole. Later ones may be about a part.
-    whole = attributes(said["short_caption"], accepted.name)
-    parts = [tag for tag in said["tags"] if tag not in (accepted.name, *said["colors"], *said["materials"])]
+    colors, materials = looks(short_caption(accepted.caption, accepted.name), accepted.name)
+    stated = affirmed(accepted.caption).lower().partition(" with ")[2]
+    parts = [tag for tag in accepted.tags or () if mentions(stated, tag) and not any(looks(tag, ""))]
     answers = {
         "classification": named(accepted.name),
         "caption": accepted.caption,
-        "description": accepted.description,
-        "color": whole["colors"] and tidy(whole["colors"][0]),
-        "shape": tidy(shape_of(accepted.points)),
-        "material": whole["materials"] and tidy(listing(whole["materials"])),
-        "parts": parts and tidy(listing(parts)),
+        "description": accepted.long_caption,
+        "color": colors and as_sentence(colors[0]),
+        "shape": as_sentence(shape_of(accepted.points)),
+        "material": materials and as_sentence(", ".join(materials)),
+        "parts": parts and as_sentence(", ".join(parts)),
     }
     for kind, answer in answers.items():
         if answer:
@@ -98,7 +99,7 @@ def _grounding(objects: Sequence[Accepted], split: str, count: int) -> Iterator[
         chosen = random.choice(len(kinds), scenes.OBJECTS, replace=False)
         for index, placement in zip(chosen, scenes.placements(random), strict=True):
             member = kinds[index][random.integers(len(kinds[index]))]
-            phrase = attributes(member.caption, member.name)["short_caption"].lower().rstrip(".")
+            phrase = short_caption(member.caption, member.name).lower().rstrip(".")
             yield {
                 "example_id": f"{member.object_id}-{split}-{number}",
                 "object_id": member.object_id,

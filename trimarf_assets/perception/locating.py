@@ -9,13 +9,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 from scipy.special import softmax
 
-from trimarf_assets.agents.names import head, vocabulary_names
-from trimarf_assets.agents.naming import phrase
+from trimarf_assets.agents.names import head
+from trimarf_assets.agents.naming import common_names, phrase
 from trimarf_assets.agents.subject import Row
 from trimarf_assets.models.encoders import ImageTextEncoder, Points
 from trimarf_assets.perception import scenes
 from trimarf_assets.perception.clouds import Box, box_of, in_unit_ball
-from trimarf_assets.shipped import RESOURCES
 
 CONFIDENT = 0.3
 """The paper's threshold for its detector."""
@@ -51,10 +50,8 @@ def look_at(scene: Points, region: Points, renders: Sequence[Row], encoder: Imag
 
 def confidences(thing: str, looks: np.ndarray, encoder: ImageTextEncoder) -> np.ndarray:
     """For each of (regions, width) looks, the belief that it is the thing, against all other known names."""
-    known = vocabulary_names((RESOURCES / "words" / "vocabulary.txt").read_text(encoding="utf-8"))
-    rows = np.vstack(
-        [encoder.embed_vocabulary(list(map(phrase, known))), encoder.embed_texts([phrase(thing)])]
-    )
+    known, rows = common_names(encoder)
+    rows = np.vstack([rows, encoder.embed_texts([phrase(thing)])])
     beliefs = softmax(encoder.logit_scale * looks @ rows.T, axis=1)
     # An armchair and an office chair answer for "chair", but no chair of another colour for "red chair".
     is_a_kind = [" " not in thing and head(name).endswith(head(thing)) for name in known]

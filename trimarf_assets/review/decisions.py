@@ -11,8 +11,8 @@ import pyarrow as pa
 from deltalake.exceptions import CommitFailedError
 from pydantic import BaseModel, ValidationError, model_validator
 
-from trimarf_assets.agents.names import name_in
-from trimarf_assets.agents.wording import tidy
+from trimarf_assets.agents.names import MAX_WORDS, name_in
+from trimarf_assets.agents.words import with_article
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import REVIEW_DECISIONS
@@ -20,7 +20,6 @@ from trimarf_assets.lake.store import Lake, among, row_groups
 from trimarf_assets.lake.table import Table
 from trimarf_assets.review.listing import Text
 
-_NAME_WORDS = 5
 _FILES = 50
 """Each key press makes a file, and every query opens them all. So they are merged at this many."""
 _LEADING = """
@@ -55,8 +54,8 @@ class Decision(BaseModel):
         if not self.caption:
             raise ValueError("The caption is empty. To drop it, reject it.")
         self.name = " ".join((self.name or "").split()) or name_in(self.caption) or "object"
-        if len(self.name.split()) > _NAME_WORDS:
-            raise ValueError(f"A name has at most {_NAME_WORDS} words.")
+        if len(self.name.split()) > MAX_WORDS:
+            raise ValueError(f"A name has at most {MAX_WORDS} words.")
         # `accept` tells calibration that the pipeline was right, which agreeing with a person does not.
         if self.decision == "accept" and self.caption != " ".join((self.shown or "").split()):
             self.decision = "edit"
@@ -65,8 +64,13 @@ class Decision(BaseModel):
 
 def renamed(caption: str, old: str, new: str) -> str | None:
     """The caption about a thing of another name. None if it does not hold the old one."""
-    pieces = re.split(rf"\b{re.escape(old)}\b", caption, flags=re.IGNORECASE)
-    return tidy(new.join(pieces)) if len(pieces) > 1 else None
+
+    def replacement(found: re.Match[str]) -> str:
+        said = with_article(new) if found["article"] else new
+        return said[:1].upper() + said[1:] if found.start() == 0 else said
+
+    changed, count = re.subn(rf"\b(?P<article>an? )?{re.escape(old)}\b", replacement, caption, flags=re.I)
+    return changed if count else None
 
 
 def record(lake: Lake, reviewer: str, decisions: Sequence[Decision]) -> list[dict]:

@@ -25,12 +25,14 @@ _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "orientation_encoder.", "review.critical_categories", "duplicates.", "versions"),
     *("downloads.", "backfill.", "gate.calibrated_from", "perception."),
+    *("language", "taught.adapter", "taught.revision"),
 )
 # What was recorded for one model or endpoint must not be carried over to another.
 _BELONGS_TO = {
     "vlm.revision": ("vlm.model", "vlm.base_url"),
     "vlm.input_price": ("vlm.model",),
     "vlm.output_price": ("vlm.model",),
+    "taught.revision": ("taught.adapter",),
     "image_text.revision": ("image_text.model",),
     "sentence.revision": ("sentence.model",),
     "sentence.eps": ("sentence.model",),
@@ -170,7 +172,8 @@ def _validate(flat: Flat) -> Settings:
         problem = error.errors()[0]
         key = ".".join(str(part) for part in problem["loc"])
         if problem["type"] != "extra_forbidden":
-            raise WrongSetting(key, f"{key}: {problem['msg'].removeprefix('Value error, ')}") from None
+            message = problem["msg"].removeprefix("Value error, ")
+            raise WrongSetting(key, f"{key}: {message}" if key else message) from None
         key = next((given for given in flat if given.startswith(f"{key}.")), key)
         close = difflib.get_close_matches(key, flatten(change(None).model_dump()), n=1)
         advice = f"Did you mean {close[0]}?" if close else "`trimarf settings` lists them."

@@ -1,18 +1,25 @@
 """Settings of the three agents. The profiles in `resources/profiles` give the recipes."""
 
-from typing import Any, Literal
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, OrientationEncoder, Sentence
 from trimarf_assets.settings.section import Section
 from trimarf_assets.settings.vlm import Vlm
+from trimarf_assets.shipped import RESOURCES, prompt
+
+ADAPTER = RESOURCES / "weights" / "captioner.safetensors"
+VERIFIER = RESOURCES / "weights" / "verifier.json"
 
 
 class Turn(Section):
     prompt: str = Field(min_length=1)
     """The question. `{view}` stands for the view, `{name}` for the settled name, `{a_name}` for it with its
-    article, and `{a_colored_name}` for that with the view's main colours and the material."""
+    article, `{a_colored_name}` for that with the view's main colours, and `{facts}` for what was measured."""
     opening: str = ""
     """Words that the answer starts with."""
     max_tokens: int = Field(default=64, ge=1)
@@ -26,8 +33,8 @@ class Naming(Section):
     """Without it the dialogue starts cold, as in the paper."""
     turn: Turn
     """The question that asks for a name."""
-    views: int = Field(default=3, ge=1)
-    """How many views the VLM may be asked to name, best first."""
+    views: int = Field(default=2, ge=1)
+    """How many views, or for the taught VLM pairs of views, it may be asked to name."""
     enough_certainty: float = Field(default=0.8, ge=0)
     """No further view is asked about once the name is this certain. Above 1, every one is."""
     samples: int = Field(default=5, ge=1, le=64)
@@ -38,8 +45,6 @@ class Naming(Section):
     """The weight of the VLM's names against the encoder's. Raise it for a VLM that knows more."""
     vocabulary: str = ""
     """Names that the image-text encoder may propose beside the VLM's, one a line."""
-    materials: bool = True
-    """Whether the image-text encoder may say what an object is made of."""
     hints: bool = False
     """Whether file names and titles are candidates too. They are checked like any other."""
 
@@ -47,14 +52,51 @@ class Naming(Section):
 class Dialogue(Section):
     """The questions that are asked about each view."""
 
-    turns: tuple[Turn, ...] = Field(min_length=1)
-    """Asked in order. The answer to the last is the candidate caption."""
+    turns: tuple[Turn, ...] = ()
+    """Asked in order, of the stock weights. The answer to the last is the candidate caption. Without any, the
+    VLM gets the recipe that was made for it: `taught` or `structured`."""
     views: int | None = Field(default=None, ge=1)
-    """How many views are described, best first. Null describes them all."""
+    """How many views are described, the front first. Null describes them all. The taught VLM sees two."""
     samples: int = Field(default=5, ge=1, le=64)
     """M, the dialogues held about each view."""
     temperature: float = Field(default=0.7, ge=0, le=2)
     """Of the sampled answers."""
+
+
+class Taught(Section):
+    """The recipe of the small local VLM that was taught to caption."""
+
+    adapter: str | None = Field(default="auto", min_length=1)
+    """A file from `trimarf teach`. `auto` is the shipped one, if `vlm.model` is the default."""
+    revision: str | None = None
+    """The digest of your own adapter. Recorded when it is chosen."""
+    prompt: str = Field(default_factory=lambda: prompt("describe"), min_length=1)
+    """The question that the adapter was taught. It takes the fields of `dialogue.turns`."""
+    max_tokens: int = Field(default=56, ge=1)
+    """The longest caption."""
+
+    @property
+    def own_adapter(self) -> Path | None:
+        return Path(self.adapter).expanduser() if self.adapter and self.adapter != "auto" else None
+
+    def identity(self) -> Any:
+        adapter = self.revision if self.own_adapter else _shipped_digest(ADAPTER)
+        return [self.without("adapter", "revision"), adapter, _shipped_digest(VERIFIER)]
+
+
+class Structured(Section):
+    """The recipe of every other VLM: all the views in one request, and one reply in JSON."""
+
+    prompt: str = Field(default_factory=lambda: prompt("structured"), min_length=1)
+    """The request. `{subject}`, `{views}`, `{facts}` and `{language}` are filled in."""
+    subject: str = "one 3D asset from several sides"
+    """What the prompt says that the pictures show."""
+    max_tokens: int = Field(default=768, ge=1)
+    """The longest reply."""
+    plain_prompt: str = Field(default_factory=lambda: prompt("structured_plain"), min_length=1)
+    """The second request, where the first reply held no caption."""
+    gist_prompt: str = Field(default_factory=lambda: prompt("structured_gist"), min_length=1)
+    """The second request, where the first reply held no English for the encoders to check."""
 
 
 class Scoring(Section):
@@ -63,11 +105,9 @@ class Scoring(Section):
     logit_scale: bool = True
     """Multiply cosines by the encoder's own scale before the softmax, which is otherwise almost flat."""
     verify: bool = True
-    """Check colours against the cloud and parts against the other candidates, and drop what fails."""
-    min_support: float = Field(default=0.3, ge=0, le=1)
-    """Under `verify`, the share of an object's descriptions that must mention a part or a material."""
-    main_color: bool = True
-    """Under `verify`, put the cloud's main colours before the name."""
+    """Drop the taught VLM's doubtful clauses, and pass over candidates that would be flagged."""
+    min_truth: float = Field(default=0.7, ge=0, le=1)
+    """Under `verify`, a clause is dropped if its chance of being true is below this."""
 
 
 class Selection(Section):
@@ -91,7 +131,7 @@ class Selection(Section):
 
 class Fusion(Section):
     method: Literal["evidence", "front_back", "merge", "score_aggregation"] = "evidence"
-    """`evidence` lets the best view lead and `front_back` the paper's two. `merge` has the VLM sum up the
+    """`evidence` takes the best winner whole, and `front_back` is the paper's. `merge` has the VLM sum up the
     views (Cap3D). `score_aggregation` sums each answer's probability over the views (ScoreAgg)."""
     priority: float = Field(default=1.2, gt=0)
     """w_FB, the weight of the front and back views under `front_back`."""
@@ -117,6 +157,8 @@ class Review(Section):
     """Objects with one of these words in their name or caption always go to a person."""
     min_name_certainty: float = Field(default=0.55, ge=0, le=1)
     """Objects whose name is less certain than this go to a person."""
+    min_truth: float = Field(default=0.4, ge=0, le=1)
+    """So do the taught VLM's captions whose first clause has less than this chance of being true."""
 
 
 class Method(Section):
@@ -125,14 +167,57 @@ class Method(Section):
     sentence: Sentence = Sentence()
     orientation_encoder: OrientationEncoder = OrientationEncoder()
     cloud_encoder: CloudEncoder = CloudEncoder()
+    language: str = Field(default="English", min_length=1)
+    """What the captions are written in, such as `Japanese` or `es`. Only `structured` writes any other."""
     naming: Naming
     dialogue: Dialogue
+    taught: Taught = Field(default_factory=Taught)
+    structured: Structured = Field(default_factory=Structured)
     scoring: Scoring = Scoring()
     selection: Selection = Selection()
     fusion: Fusion
     gate: Gate = Gate()
     review: Review = Review()
 
+    @model_validator(mode="after")
+    def _speaks_the_language(self) -> Self:
+        if not self.is_english and self.recipe != "structured":
+            raise ValueError(
+                f"language={self.language} needs a VLM that knows it: set vlm.model or vlm.base_url, under "
+                "the default or the scene profile. The default model and dialogue.turns write only English."
+            )
+        return self
+
+    @property
+    def recipe(self) -> Literal["dialogue", "taught", "structured"]:
+        return "dialogue" if self.dialogue.turns else "taught" if self.adapter else "structured"
+
+    @property
+    def adapter(self) -> Path | None:
+        """What is merged into the VLM that writes the candidates."""
+        if self.dialogue.turns or self.vlm.base_url or not self.taught.adapter:
+            return None
+        return self.taught.own_adapter or (ADAPTER if self.vlm.is_the_default else None)
+
+    @property
+    def describing(self) -> tuple[tuple[Turn, ...], int | None]:
+        """The turns that ask for a description, and of how many prompts' views. None is all."""
+        if self.recipe == "taught":
+            return (Turn(prompt=self.taught.prompt, max_tokens=self.taught.max_tokens),), 1
+        return self.dialogue.turns, self.dialogue.views
+
+    @property
+    def is_english(self) -> bool:
+        return self.language.lower().partition("-")[0] in ("english", "en")
+
     @property
     def uses_hints(self) -> bool:
         return self.naming.enabled and self.naming.hints
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:40]
+
+
+_shipped_digest = cache(file_digest)

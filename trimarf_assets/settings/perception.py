@@ -3,18 +3,14 @@
 from pydantic import Field
 
 from trimarf_assets.settings.section import Section
-from trimarf_assets.shipped import RESOURCES
-
-
-def _prompt(name: str) -> str:
-    return (RESOURCES / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+from trimarf_assets.shipped import prompt
 
 
 class Describing(Section):
-    view_prompt: str = Field(default_factory=lambda: _prompt("paragraph_view"), min_length=1)
+    view_prompt: str = Field(default_factory=lambda: prompt("paragraph_view"), min_length=1)
     """Asked of each view and of a picture of the cloud. It takes the fields of `dialogue.turns`."""
-    merge_prompt: str = Field(default_factory=lambda: _prompt("paragraph_merge"), min_length=1)
-    """Asks for the paragraph. `{caption}`, `{name}` and `{descriptions}` are filled in."""
+    merge_prompt: str = Field(default_factory=lambda: prompt("paragraph_merge"), min_length=1)
+    """Asks for the paragraph. `{caption}`, `{name}`, `{descriptions}` and `{language}` are filled in."""
     max_tokens: int = Field(default=96, ge=1)
     """The longest paragraph. A view's description may be half as long."""
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -9,9 +10,11 @@ from pydantic import Field, field_validator
 
 from trimarf_assets.settings.section import Section
 
+_DEFAULT = "HuggingFaceTB/SmolVLM-500M-Instruct"
+
 
 class Vlm(Section):
-    model: str = Field("HuggingFaceTB/SmolVLM-500M-Instruct", min_length=1)
+    model: str = Field(_DEFAULT, min_length=1)
     """A Hugging Face id or a folder; with `base_url`, the endpoint's name for the model."""
     revision: str | None = None
     """The weights' commit. Recorded when a local model is chosen."""
@@ -54,6 +57,11 @@ class Vlm(Section):
         if name and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", name):
             raise ValueError("must be the name of an environment variable, such as MY_KEY, not the key")
         return name or None
+
+    @property
+    def is_the_default(self) -> bool:
+        """The default model on this machine, from the hub or from a folder of its name."""
+        return not self.base_url and Path(self.model).name.lower() == Path(_DEFAULT).name.lower()
 
     def identity(self) -> str:
         """What of these settings shapes a reply, for fingerprints."""

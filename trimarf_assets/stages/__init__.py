@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.lake.layout import Declaration
-from trimarf_assets.lake.table import FLOAT, TEXT, TEXTS, USAGE, Column, stage_table
+from trimarf_assets.lake.table import BOOL, FLOAT, TEXT, TEXTS, USAGE, Column, stage_table
 from trimarf_assets.models import Models
 
 if TYPE_CHECKING:
@@ -31,6 +31,19 @@ NAME: Columns = {
     "name": (TEXT, "What the object is, in at most five words. Null until a recipe has named it."),
     "name_certainty": (FLOAT, "How far the VLM and the encoder agree on the name, from 0 to 1."),
     "other_names": (TEXTS, "The runners-up, best first."),
+}
+DETAILS: Columns = {
+    "short_caption": (TEXT, "The object in one short phrase."),
+    "long_caption": (TEXT, "A paragraph, where the VLM wrote one with the caption."),
+    "gist": (TEXT, "The caption in plain English, where the VLM gave that too. It is only for checks."),
+    "colors": (TEXTS, "The colours that the caption states."),
+    "materials": (TEXTS, "The materials that the caption states."),
+    "tags": (TEXTS, "Search terms for what the caption states."),
+    "cut_off": (BOOL, "Whether the caption ran into the token limit."),
+}
+"""What comes with a caption. `gated_captions` fills in what the VLM did not give."""
+TRUTH: Columns = {
+    "caption_truth": (FLOAT, "The chance that the first clause is true. Only the taught VLM's.")
 }
 
 

@@ -1,7 +1,7 @@
 """The aggregation agent's second stage: the bandit, and fusion."""
 
 from trimarf_assets.lake.table import BOOL, FLOAT, FLOATS, TEXT, TEXTS
-from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, stage
+from trimarf_assets.stages import DETAILS, NAME, TRUTH, VIEW, Objects, Outcomes, Tools, stage
 
 
 @stage(
@@ -10,6 +10,7 @@ from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, stage
         s.selection.without("priors", "learning_rate"),
         s.fusion if s.fusion.method == "merge" else s.fusion.without("merge"),
     ],
+    version=2,
     asks_vlm=lambda s: s.fusion.method == "merge",
     shows="caption",
     key=["view"],
@@ -18,6 +19,8 @@ from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, stage
         "caption": (TEXT, "The fused caption, the same on each of the object's rows."),
         "score": (FLOAT, "The fused caption's score."),
         **NAME,
+        **DETAILS,
+        **TRUTH,
     },
     notes={
         "arms": (TEXTS, "The view's canonical descriptions."),

@@ -1,12 +1,25 @@
 """The annotation agent's stage."""
 
-from trimarf_assets.lake.table import BOOL, FLOAT, INT, TEXT, TEXTS
-from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, each, stage
+from typing import TYPE_CHECKING, Any
+
+from trimarf_assets.lake.table import FLOAT, FLOATS, INT, TEXT, TEXTS
+from trimarf_assets.stages import DETAILS, NAME, VIEW, Objects, Outcomes, Tools, stage
+
+if TYPE_CHECKING:
+    from trimarf_assets.settings import Settings
+
+
+def _shaping(s: "Settings") -> list[Any]:
+    if s.recipe == "structured":
+        return [s.vlm, s.structured, s.language, s.dialogue.views, s.uses_hints]
+    taught = s.taught if s.recipe == "taught" else None
+    return [s.vlm, s.naming if s.naming.enabled else None, s.dialogue, taught]
 
 
 @stage(
     reads=["renders", "view_embeddings"],
-    settings=lambda s: [s.vlm, s.naming if s.naming.enabled else None, s.dialogue],
+    settings=_shaping,
+    version=2,
     asks_vlm=lambda s: True,
     hinted=lambda s: s.uses_hints,
     shows="text",
@@ -16,16 +29,18 @@ from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, each, st
         "kind": (TEXT, "`name` where the VLM was only asked what the object is, else `description`."),
         "sample": (INT, "Which of the view's dialogues this is."),
         "turns": (TEXTS, "The answer to each turn, as the VLM gave it."),
-        "text": (TEXT, "The last answer: the candidate."),
+        "text": (TEXT, "The candidate: the last answer, or the caption in it."),
         "confidence": (FLOAT, "Mean |log p| of its tokens; lower is surer. Null if the VLM gives none."),
         "logprob": (FLOAT, "The sum of its tokens' log-probabilities."),
-        "cut_off": (BOOL, "Whether it ran into the token limit."),
+        "clause_truths": (FLOATS, "The chance that each clause is true. Only the taught VLM's have them."),
         **NAME,
+        **DETAILS,
     },
 )
 def candidate_captions(objects: Objects, tools: Tools) -> Outcomes:
-    """Every dialogue that the VLM held about a view."""
-    from trimarf_assets.agents.annotation import ask_about, candidates
+    """Every dialogue that the VLM held. One that shows several views is listed under the first."""
+    from trimarf_assets.agents.annotation import dialogue_candidates
+    from trimarf_assets.agents.structured import structured_candidates
 
-    cases = ask_about(objects, tools.settings, tools)
-    return each(objects, lambda subject: candidates(cases[subject]))
+    ask = structured_candidates if tools.settings.recipe == "structured" else dialogue_candidates
+    return ask(objects, tools.settings, tools)

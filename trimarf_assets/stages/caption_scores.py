@@ -2,22 +2,23 @@
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.lake.table import BOOL, FLOAT, FLOATS, INT, TEXT, TEXTS
-from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, stage
+from trimarf_assets.stages import DETAILS, NAME, TRUTH, VIEW, Objects, Outcomes, Tools, stage
 
 
 @stage(
-    reads=["candidate_captions", "view_embeddings", "point_clouds", "renders"],
+    reads=["candidate_captions", "view_embeddings", "renders"],
     settings=lambda s: [s.sentence, s.sentence.eps, s.scoring],
+    version=2,
     shows="text",
     key=["view", "sample"],
     columns={
         **VIEW,
         "sample": (INT, "The dialogue, as in `candidate_captions`."),
-        "text": (TEXT, "Whole sentences about the object, without the claims that failed their check."),
-        "dropped": (TEXTS, "The colours and parts that failed their check."),
+        "text": (TEXT, "The candidate, less an unfinished last sentence and the dropped clauses."),
+        "dropped": (TEXTS, "The taught VLM's clauses that failed their check."),
         "cluster": (INT, "Its DBSCAN cluster among the view's descriptions."),
         "canonical": (BOOL, "Whether it is its cluster's best, and so an arm of the bandit."),
-        "confidence_score": (FLOAT, "S_conf = exp(-confidence). Null if the VLM gives no confidence."),
+        "confidence_score": (FLOAT, "S_conf: exp(-confidence), or how much the kept clauses are worth."),
         "logprob": (FLOAT, "As in `candidate_captions`."),
         "agreement": (FLOAT, "Mean cosine with the other descriptions. Stands in for a null S_conf."),
         "views": (TEXTS, "The views that `cosines` and `rewards` refer to."),
@@ -26,16 +27,18 @@ from trimarf_assets.stages import NAME, VIEW, Objects, Outcomes, Tools, stage
         "relevance": (FLOAT, "w, the softmax of the cosines of the view's descriptions."),
         "score": (FLOAT, "(1 - alpha) S_conf + alpha w."),
         **NAME,
+        **DETAILS,
+        **TRUTH,
     },
 )
 def caption_scores(objects: Objects, tools: Tools) -> Outcomes:
-    """Each description, cleaned, clustered and scored."""
+    """Each description, checked, clustered and scored."""
     import numpy as np
 
     from trimarf_assets.agents.aggregation import descriptions, scored
 
     settings = tools.settings
-    described = {subject: descriptions(subject, settings) for subject in objects}
+    described = {subject: descriptions(subject, settings.scoring) for subject in objects}
     texts = list(dict.fromkeys(row["text"] for rows in described.values() for row in rows))
     encoded = zip(tools.sentence.embed_texts(texts), tools.image_text.embed_texts(texts), strict=True)
     embeddings = dict(zip(texts, encoded, strict=True))
@@ -45,4 +48,4 @@ def caption_scores(objects: Objects, tools: Tools) -> Outcomes:
             meanings, looks = map(np.array, zip(*(embeddings[row["text"]] for row in own), strict=True))
             yield scored(own, meanings, looks, subject.view_embeddings(), scale, settings)
         else:
-            yield BadObject("no_description", "Nothing that the VLM said was about the object.")
+            yield BadObject("no_description", "None of the VLM's answers held a word.")

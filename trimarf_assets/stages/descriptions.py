@@ -7,10 +7,8 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, each, stage
 @stage(
     reads=["objects", "orientations", "point_clouds", "cloud_embeddings"],
     after_review=True,
-    settings=lambda s: [
-        *(s.perception.descriptions, s.vlm, s.views, s.gate),
-        *(s.scoring.verify, s.scoring.main_color),
-    ],
+    settings=lambda s: [s.perception.descriptions, s.vlm, s.views, s.gate, s.language, s.scoring.verify],
+    version=2,
     asks_vlm=lambda s: True,
     shows="description",
     columns={
@@ -18,7 +16,10 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, each, stage
         "description": (TEXT, "The paragraph."),
         "views": (TEXTS, "The views that were described, and `point_cloud`."),
         "view_texts": (TEXTS, "What the VLM said of each."),
-        "dropped": (TEXTS, "Sentences of the merged answer that the views or the cloud did not bear out."),
+        "dropped": (
+            TEXTS,
+            "Sentences of the merged answer that say nothing new, or what too few views bore out.",
+        ),
         "similarity": (FLOAT, "Cosine of the point cloud and the paragraph. Null without the gate."),
         "threshold": (FLOAT, "The least similarity that passes. Null without the gate."),
         "passed": (BOOL, "The gate's verdict."),

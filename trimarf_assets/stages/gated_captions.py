@@ -1,30 +1,32 @@
 """The gating agent's stage."""
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake.table import BOOL, FLOAT, TEXT, TEXTS
-from trimarf_assets.stages import NAME, Objects, Outcomes, Tools, stage
+from trimarf_assets.lake.table import BOOL, FLOAT, TEXT
+from trimarf_assets.stages import DETAILS, NAME, TRUTH, Objects, Outcomes, Tools, stage
 
 
 @stage(
     reads=["bandit_selections", "cloud_embeddings"],
     settings=lambda s: [s.gate],
+    version=2,
     columns={
         "caption": (TEXT, "The fused caption."),
-        "similarity": (FLOAT, "Cosine of the point cloud and the caption. Null without the gate."),
+        "similarity": (
+            FLOAT,
+            "Cosine of the cloud and the gist, or else the caption. Null without the gate.",
+        ),
         "threshold": (FLOAT, "The least similarity that passes. Null without the gate."),
         "passed": (BOOL, "The gate's verdict."),
         **NAME,
-        "short_caption": (TEXT, "The object in one short phrase."),
-        "colors": (TEXTS, "The colours that the caption states."),
-        "materials": (TEXTS, "The materials that the caption states."),
-        "tags": (TEXTS, "The name, colours, materials and parts, as search terms."),
+        **DETAILS,
+        **TRUTH,
         "score": (FLOAT, "The fused caption's score."),
     },
 )
 def gated_captions(objects: Objects, tools: Tools) -> Outcomes:
     """Each object's caption, and whether its geometry agrees."""
-    from trimarf_assets.agents.attributes import attributes
-    from trimarf_assets.agents.subject import name_columns
+    from trimarf_assets.agents.stated import attributes
+    from trimarf_assets.agents.subject import detail_columns, name_columns
 
     gate = tools.settings.gate
     if gate.enabled and gate.threshold is None:
@@ -36,11 +38,12 @@ def gated_captions(objects: Objects, tools: Tools) -> Outcomes:
     rows = [
         {"caption": own["caption"], "score": own["score"], "passed": True}
         | name_columns(own)
-        | attributes(own["caption"], own["name"])
+        | detail_columns(own)
+        | attributes(own["caption"], own["name"], own)
         for own in fused
     ]
     if gate.enabled and gate.threshold is not None:
-        meanings = tools.cloud.embed_texts([row["caption"] for row in rows])
+        meanings = tools.cloud.embed_texts([row["gist"] or row["caption"] for row in rows])
         for subject, row, meaning in zip(objects, rows, meanings, strict=True):
             cosine = float(meaning @ subject.rows("cloud_embeddings")[0]["embedding"])
             row |= {"similarity": cosine, "threshold": gate.threshold, "passed": cosine >= gate.threshold}

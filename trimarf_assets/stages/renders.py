@@ -16,6 +16,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
         "blank": (BOOL, "Whether the view shows too little to describe. No model sees such a view."),
         "faces": (INT, "Triangles after instancing."),
         "has_color": (BOOL, "False where the file gives no colour, so that the grey is ours."),
+        "textured": (BOOL, "False where it has no texture and no vertex colours, only plain shaders."),
         "missing_textures": (TEXTS, "Colour textures that the file names but that could not be read."),
     },
     notes={

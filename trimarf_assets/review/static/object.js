@@ -10,6 +10,11 @@ const REASONS = {
   below_threshold: (row) =>
     `The point cloud does not agree: ${figure(row.similarity, 3)}, below the threshold of ${row.threshold}.`,
   uncertain_name: (row) => `The models are unsure of the name (certainty ${figure(row.name_certainty)}).`,
+  uncertain_caption: () => "The way that the caption begins may be wrong.",
+  person_color: () => "The caption gives a person a colour of their own.",
+  unseen_look: () => "The caption states a colour or a material that the file does not show.",
+  unchecked_language: () => "The encoders can't read the caption, and the VLM gave no English for it.",
+  cut_off: () => "The caption ran into the token limit.",
   vague_name: () => "The name says little about what it is.",
   missing_texture: (_, seen) => `The colours may be wrong, as these are missing: ${seen.missing_textures.join(", ")}.`,
   critical_category: () => "It is in a category that always goes to a person.",

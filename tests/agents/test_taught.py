@@ -1,0 +1,64 @@
+"""From the taught VLM's captions, only whole clauses are dropped."""
+
+from tests.agents.objects import OBLIQUE, picture, run, settings_of, thing
+from tests.fakes import FakeModels, FakeVlm, describe
+from trimarf_assets.engine import tools
+from trimarf_assets.engine.lakes import STAGES
+from trimarf_assets.models.revisions import pin
+
+CAPTION = "A red barrel with two hoops, a brass tap and a round lid."
+
+
+def captioned(*captions, doubted="nothing", pairs=(), **facts):
+    def answer(chat, sample):
+        if chat.max_tokens == 1:
+            return "No" if doubted in chat.turns[0] else "Yes"
+        return describe(chat, sample) if chat.max_tokens <= 12 else captions[sample % len(captions)]
+
+    models = FakeModels(FakeVlm(answer))
+    tables = run([thing("red", **facts)], settings_of("default", *pairs), models)
+    reasons = tables["review_flags"]["reasons"].item().to_list()
+    return tables["gated_captions"].row(0, named=True) | {"reasons": reasons}, models.vlm.chats
+
+
+def test_every_question_shows_the_front_and_the_back_and_forces_no_words():
+    row, chats = captioned(CAPTION)
+    pair = tuple(picture("red", OBLIQUE.index(view)) for view in ("front_right", "back_left"))
+    assert {(chat.images, chat.opening) for chat in chats} == {(pair, "")}
+    assert "red" in chats[1].turns[0] and "Describe the barrel" in chats[1].turns[0]
+    assert (row["caption"], row["short_caption"], row["long_caption"]) == (CAPTION, "A red barrel.", None)
+
+
+def test_a_doubted_clause_goes_whole_with_its_tags():
+    row, _ = captioned(CAPTION, doubted="tap")
+    assert (row["caption"], row["reasons"]) == ("A red barrel with two hoops and a round lid.", [])
+    assert (row["tags"], row["materials"]) == (["barrel", "red", "hoops", "lid"], [])
+    assert captioned(CAPTION, doubted="tap", pairs=["scoring.verify=false"])[0]["caption"] == CAPTION
+
+
+def test_a_doubted_head_is_flagged():
+    row, _ = captioned(CAPTION, doubted="red barrel", pairs=["review.min_truth=0.7"])
+    assert row["caption"] == CAPTION and row["reasons"] == ["uncertain_caption"]
+
+
+def test_a_plain_shader_shows_no_material():
+    plastic = ["A red plastic barrel with a round lid.", "A red barrel with a plastic lid."]
+    assert captioned(*plastic, textured=False)[0]["caption"] == "A red barrel."
+    assert "plastic" in captioned(*plastic, textured=True)[0]["caption"]
+
+
+def test_only_the_captioner_has_the_adapter(monkeypatch):
+    monkeypatch.setattr(tools, "local_vlm", lambda settings, adapter=None: adapter)
+    default, paper = (tools.Toolbox(settings_of(profile), None) for profile in ("default", "paper"))
+    assert default.captioner.is_file() and default.vlm is paper.captioner is None
+
+
+def test_an_adapter_enters_the_fingerprint_by_its_content(models, tmp_path):
+    def digest(name, content):
+        (tmp_path / name).write_text(content)
+        return STAGES["candidate_captions"].digest(
+            pin(settings_of("default", f"taught.adapter={tmp_path / name}"))
+        )
+
+    shipped = STAGES["candidate_captions"].digest(pin(settings_of()))
+    assert digest("a", "one") == digest("b", "one") not in (digest("a", "two"), shipped)
