@@ -1,7 +1,7 @@
 """oneDNN's linear operators, on weights that are kept in its own layout.
 
 torch has no public name for them. They are called only here, and pyproject.toml holds torch to the minor
-version that they were tested with.
+versions that they were tested with.
 """
 
 import torch
