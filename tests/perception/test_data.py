@@ -42,10 +42,14 @@ def test_paragraphs_follow_the_accepted_captions(things, models):
         assert description.startswith(caption) and "wings" not in description
         assert (views, dropped, passed) == (9, ["It has golden wings."], True)
     assert sql(things, "SELECT count(*) FROM instructions WHERE task = 'description'") == [(3,)]
+    paragraphs = (
+        "SELECT count(*) FROM captions JOIN descriptions USING (object_id) WHERE long_caption = description"
+    )
+    assert sql(things, paragraphs) == sql(things, "SELECT count(long_caption) FROM captions") == [(4,)]
 
     models.vlm.calls.clear()
     decide(things, "barrel", "edit", "A pink elephant.", "elephant")
-    assert sql(things, "SELECT count(*) FROM descriptions") == [(3,)]
+    assert sql(things, paragraphs) == sql(things, "SELECT count(long_caption) FROM captions") == [(3,)]
     trimarf("run", "--lake", things, "--until", "instructions").succeeds()
     assert len(models.vlm.chats) == 10
     [(object_id,)] = sql(things, "SELECT object_id FROM descriptions WHERE caption = 'A pink elephant.'")
@@ -63,9 +67,7 @@ def test_a_paragraph_below_the_gate_teaches_nothing(things, models):
     models.vlm.answer = lambda chat, sample: "A pink elephant."
     [(uri,)] = sql(things, "SELECT uri FROM objects WHERE source_id = 'vase'")
     trimarf("run", uri, "--lake", things, "--until", "descriptions").succeeds()
-    assert sql(things, "SELECT description, passed FROM descriptions") == [
-        ("A pink elephant. It is flat overall.", False)
-    ]
+    assert sql(things, "SELECT description, passed FROM descriptions") == [("A pink elephant.", False)]
     version = update_instructions(open_lake(things))
     assert not sql(things, "FROM instructions WHERE task = 'description'")
     assert (
@@ -77,7 +79,7 @@ def test_a_paragraph_below_the_gate_teaches_nothing(things, models):
 def test_no_family_and_no_scene_crosses_the_split():
     objects = [
         instructions.Accepted(
-            str(n), str(n // 2), f"tool {n % 9}", f"A red tool {n % 9}.", None, block(1, 1, 1)
+            str(n), str(n // 2), f"tool {n % 9}", f"A red tool {n % 9}.", None, None, block(1, 1, 1)
         )
         for n in range(60)
     ]

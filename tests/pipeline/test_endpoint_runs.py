@@ -2,12 +2,14 @@ import json
 import subprocess
 import threading
 from collections import Counter
+from itertools import chain
 
 import pytest
 
 from tests.endpoint_server import Server, choice, completion, error, like_vllm, unreliable
 from tests.lakes import COMMAND, ROOT, SMALL, files_of, sql, trimarf, write_model
 from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.lake import sql_models
 from trimarf_assets.lake.replies import Replies
 from trimarf_assets.orchestration.instance import lake_instance
 
@@ -41,10 +43,29 @@ def test_every_object_is_captioned_through_faults_and_the_key_is_kept_nowhere(la
     assert not [path for path in files_of(lake) if KEY.encode() in path.read_bytes()]
 
 
-def test_default_sends_a_third_of_the_papers_images_at_most(lake):
-    with Server() as server:
-        trimarf(*through(server, lake)).succeeds()
-    assert 0 < sql(lake, "SELECT max(images) FROM object_costs")[0][0] <= 10
+def test_japanese_reaches_sql_and_exports_whole_from_one_request_an_object(lake, tmp_path):
+    said = {
+        "name": "樽",
+        "caption": "車輪のない「7番」の樽。",
+        "short_caption": "樽。",
+        "long_caption": "樽だ。古い。",
+    }
+
+    def in_japanese(request):
+        english = json.loads(like_vllm(request)[1]["choices"][0]["message"]["content"])
+        return completion(choice(json.dumps(said | {"english_gist": english["caption"]})))
+
+    with Server(in_japanese) as server:
+        trimarf(*through(server, lake), "--set=language=Japanese").succeeds()
+    assert len(server.seen) == 3 and sql(
+        lake, "SELECT DISTINCT images FROM object_costs WHERE images > 0"
+    ) == [(4,)]
+    assert sql(lake, "SELECT category, accepted FROM quality_by_category") == [("樽", 3)]
+    for test in chain(*sql_models.tests().values()):
+        assert not sql(lake, test.without_comments()), test.name
+    trimarf("export", tmp_path / "out.jsonl", "--lake", lake).succeeds()
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text("utf-8").splitlines()]
+    assert [{key: row[key] for key in said} for row in rows] == [said] * 3
 
 
 def test_a_wrong_key_fails_the_run_and_no_object(lake, monkeypatch):
@@ -71,20 +92,20 @@ def test_a_spent_budget_finishes_what_it_paid_for_and_a_larger_one_goes_on(lake)
 def test_killed_and_resumed_it_repeats_only_what_was_in_flight(lake):
     hanging, killed = threading.Event(), threading.Event()
 
-    def hangs_on_the_fourth(request):
-        if len(server.seen) == 4:
+    def hangs_on_the_second(request):
+        if len(server.seen) == 2:
             hanging.set()
             killed.wait(60)
         return like_vllm(request)
 
-    with Server(hangs_on_the_fourth) as server:
+    with Server(hangs_on_the_second) as server:
         with subprocess.Popen([*COMMAND, *through(server, lake, concurrency=1)], cwd=ROOT) as process:
             assert hanging.wait(120)
             process.kill()
         killed.set()
         trimarf("run", "--lake", lake).succeeds()
     times = Counter(json.dumps(seen.request) for seen in server.seen)
-    assert [request for request in times if times[request] > 1] == [json.dumps(server.seen[3].request)]
+    assert [request for request in times if times[request] > 1] == [json.dumps(server.seen[1].request)]
     assert sql(lake, REDONE) == [(3,)]
     with lake_instance(open_lake(lake)) as (instance, _):
         assert {run.status.value for run in instance.get_runs()} == {"SUCCESS", "FAILURE"}

@@ -43,7 +43,7 @@ def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, mo
         monkeypatch.setenv("TRIMARF_CACHE", str(tmp_path / "another machine"))
         again = ("run", "--lake", lake, "--yes", "--until=candidate_captions", f"--set=vlm.budget={paid}")
         trimarf(*again, "--set=versions.candidate_captions=2").succeeds()
-        trimarf(*again, "--set=dialogue.temperature=0.1").fails("budget is spent")
+        trimarf(*again, "--set=structured.max_tokens=99").fails("budget is spent")
         assert len(server.seen) == paid
     trimarf("export", tmp_path / "out.parquet", "--lake", lake, "--all", "--views", "--clouds").succeeds()
     exported = pl.read_parquet(tmp_path / "out.parquet").sort("id")

@@ -104,8 +104,8 @@ def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monke
     monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
     daemon = Daemon(lake)
     with Server(lambda request: like_vllm(request, cost=1)) as server:
-        remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.concurrency=1", "vlm.budget=4"]
-        Change(open_lake(lake), pairs=[*remote, "naming.views=1", "dialogue.views=1"]).apply()
+        remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.concurrency=1", "vlm.budget=2"]
+        Change(open_lake(lake), pairs=remote).apply()
         [batch] = daemon.tick("watch").values()
         assert not daemon.run(batch).success
         assert daemon.settle("watch") == [batch.partition_key]

@@ -54,20 +54,20 @@ class LocalVlm:
     @inference()
     def _complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
         prompt_lengths: dict[Chat, int] = {}
-        while batch := drafts[: self.rows]:
+        while group := drafts[: self.rows]:
             try:
-                prompt_lengths |= self.decoder.complete(batch)
-                drafts = drafts[len(batch) :]
+                prompt_lengths |= self.decoder.complete(group)
+                drafts = drafts[len(group) :]
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if len(batch) == 1:
+                if len(group) == 1:
                     raise TrimarfError(
                         "The VLM ran out of memory on one answer: try a smaller one."
                     ) from error
-                self.rows = len(batch) // 2
+                self.rows = len(group) // 2
                 self.decoder.forget()
-                for draft in batch:
+                for draft in group:
                     draft.restart()
         return prompt_lengths
 

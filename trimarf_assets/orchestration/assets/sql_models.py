@@ -15,8 +15,6 @@ from trimarf_assets.orchestration.reporting import preview
 
 _SAMPLE = 20
 """Partitions."""
-_LOOPS = {"stg_captions": {"descriptions"}}
-"""Left out of the lineage, which may hold no cycle: a caption's paragraph is made from the caption."""
 
 
 def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
@@ -32,9 +30,7 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
             dg.AssetSpec(
                 deployment.key(name),
                 description=f"{model.description}\n\n```sql\n{model.sql}```",
-                deps=[
-                    deployment.key(read) for read in sorted(model.reads & assets - _LOOPS.get(name, set()))
-                ],
+                deps=[deployment.key(read) for read in sorted(model.reads & assets)],
                 group_name=deployment.name(f"trimarf_{model.layer}"),
                 kinds={"duckdb"},
             )
