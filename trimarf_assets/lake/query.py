@@ -35,10 +35,9 @@ KEPT = (
 """The models that a large lake keeps as files. Each row of theirs depends on one partition alone."""
 
 # Over a few partitions, reading these once costs less than planning them anew in each view.
-_OFTEN_READ = (
-    *("raw.objects", "raw.recipe", "stg_wanted", "stg_stage_rows", "stg_current", "stg_due"),
-    *("failures", "stg_verdicts"),
-)
+_OFTEN_READ = ("raw.objects", "stg_stage_rows", "failures", "stg_verdicts")
+# These take long to work out, so they are held for any number of partitions short of the whole lake.
+_COSTLY = ("raw.recipe", "stg_current", "stg_due")
 _LISTS_TABLES = re.compile(r"\b(show\b|describe\s*;?\s*$|pragma|information_schema|duckdb_|sqlite_|pg_)")
 
 
@@ -122,10 +121,13 @@ class Connection:
                 select = self.definition(name)
                 if name in self._views:
                     self._make(views.reads(select, self._layout))
-                is_held = name in _OFTEN_READ and self._partitions <= derived.FEW
-                self._db.execute(
-                    f"CREATE TABLE {name} AS {select}" if is_held else views.creation(name, select)
-                )
+                held = f"CREATE TABLE {name} AS {select}"
+                self._db.execute(held if self._is_held(name) else views.creation(name, select))
+
+    def _is_held(self, name: str) -> bool:
+        if name in _COSTLY and self._batches is not None:
+            return True
+        return name in (*_OFTEN_READ, *_COSTLY) and self._partitions <= derived.FEW
 
     def _files(self, name: str) -> list[str]:
         if name not in self._listed:
