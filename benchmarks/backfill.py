@@ -31,8 +31,7 @@ LAKE = "s3://test/lake"
 _TRIMARF = (sys.executable, "-m", "trimarf_assets")
 
 
-def main(folder: Path, objects: int = 12, max_minutes: float = 4) -> None:
-    """A run counts as hung after MAX_MINUTES."""
+def main(folder: Path, objects: int = 12) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         Mirror(Path(scratch, "mirror")) as mirror,
@@ -49,14 +48,7 @@ def main(folder: Path, objects: int = 12, max_minutes: float = 4) -> None:
             TRIMARF_CACHE=f"{scratch}/cache",
             TRIMARF_OBJAVERSE=scratch,
         )
-        trimarf(
-            "run",
-            "objaverse-xl",
-            "--lake",
-            LAKE,
-            "--until=objects",
-            f"--set=backfill.max_hours={max_minutes / 60}",
-        )
+        trimarf("run", "objaverse-xl", "--lake", LAKE, "--until=objects")
         started = time.monotonic()
         stack = [
             subprocess.Popen(

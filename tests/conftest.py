@@ -51,3 +51,18 @@ def source(_finished):
 def lake(_finished, tmp_path, models):
     """This test's own copy of the lake that `source` makes."""
     return shutil.copytree(_finished[1], tmp_path / "mon lac é")
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """The client of an S3 server on loopback, which has the bucket `test`."""
+    from tests.s3_server import S3Server
+    from trimarf_assets.sources.remotes import s3_client
+
+    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as monkeypatch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        s3_client.cache_clear()
+        yield server.client

@@ -68,7 +68,44 @@ def catalog(lake, *sources, limit=None, settings=()):
 
     opened, specs = open_lake(lake), [parse(str(source)) for source in sources]
     Change(opened, pairs=settings).apply()
-    return update_catalog(lambda: Survey(opened, opened.state(), specs, limit))
+    return update_catalog(lambda: Survey(opened, opened.state(), specs, limit)).objects
+
+
+def survey(lake, *sources, **options):
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.sources.spec import parse
+    from trimarf_assets.sources.survey import Survey
+
+    opened = open_lake(lake)
+    return Survey(opened, opened.state(), [parse(str(source)) for source in sources], **options)
+
+
+def work(lake, until=None):
+    """Bring the stages up to date without Dagster, which is quicker."""
+    from trimarf_assets.engine.lakes import STAGES, open_lake
+    from trimarf_assets.engine.planner import Planner, needed_for
+    from trimarf_assets.engine.runner import Runner
+    from trimarf_assets.progress import unwatched
+
+    planner = Planner(opened := open_lake(lake), needed_for(*filter(None, [until])))
+    for todo in filter(None, map(planner.work, planner.waiting())):
+        for stage in todo.stages:
+            Runner(opened, STAGES[stage], todo.batch, "test", unwatched).run()
+
+
+def remove(lake, *names):
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.engine.removal import Removal
+
+    Removal(open_lake(lake), [str(name) for name in names]).apply(lambda *history: None)
+
+
+def write_files(folder, *paths):
+    """Each holds its own path. That will do for the catalog."""
+    for path in paths:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(path)
+    return folder
 
 
 def write_source(folder):

@@ -11,9 +11,28 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.errors import BadObject
+from trimarf_assets.lake import query
+from trimarf_assets.sources.fetching import Fetcher
 from trimarf_assets.sources.objaverse import V1, XL
 
+OBJ = b"mtllib chair.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
 _COLUMNS = ("fileIdentifier", "source", "license", "fileType", "sha256", "metadata")
+
+
+def download(lake):
+    """Fetch every object as a step would. Returns the kinds of failure, by path."""
+    rows = query.rows(query.connect(opened := open_lake(lake)), "FROM objects WHERE NOT missing")
+    return fetched(Fetcher(opened.settings(), opened), rows)
+
+
+def fetched(fetcher, rows):
+    with fetcher.files(rows) as files:
+        names = {row["object_id"]: row["path"] for row in rows}
+        faults = {names[id_]: file.kind for id_, file in files.items() if isinstance(file, BadObject)}
+    fetcher.finish()
+    return faults
 
 
 def sha256(data):
@@ -25,6 +44,9 @@ class Mirror:
         self.folder, self.asked, self.rows, self.paths = folder, [], [], {}
         self.faults = {}
         """By part of a path: a status, or a status and headers, to answer with instead."""
+        self.key = None
+        """The query string without which no file is served."""
+        self.gives_etags = True
 
     def put(self, url, data):
         path = self.folder / url.partition("://")[2]
@@ -99,9 +121,15 @@ class Mirror:
                 elif ".git/" in path:
                     self._git(path, query)
                 else:
-                    self._send(200, {}, file.read_bytes()) if file.is_file() else self._send(404, {})
+                    self._file(file, query) if file.is_file() else self._send(404, {})
 
             do_POST = do_GET
+
+            def _file(self, file, query):
+                if mirror.key not in (None, query):
+                    return self._send(403, {})
+                tag = {"ETag": f'"{file.stat().st_mtime_ns}"'} if mirror.gives_etags else {}
+                return self._send(200, tag, file.read_bytes())
 
             def _git(self, path, query):
                 if not (mirror.folder / path.lstrip("/").partition(".git/")[0]).with_suffix(".git").is_dir():

@@ -33,3 +33,7 @@ class BadObject(Exception):
 
     def __str__(self) -> str:
         return self.reason
+
+
+class ReadFault(BadObject):
+    """The system would not hand over a file. That says nothing of its content, and it may pass."""

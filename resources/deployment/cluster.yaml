@@ -8,7 +8,7 @@ concurrency:
     max_concurrent_runs: 256  # the schedule's own bound is backfill.in_flight
     tag_concurrency_limits:
       - {key: dagster/backfill, limit: 8}
-# A run whose worker was killed hangs. This ends it, and the schedule or a retry goes on from there.
+# This ends a run that hangs although its worker lives. The schedule or a retry goes on from there.
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30

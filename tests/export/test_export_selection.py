@@ -48,6 +48,8 @@ def test_filters_by_licence_and_by_sql(shelf, exported):
 
 
 def test_ids_are_cap3ds_and_a_shared_one_stays_with_the_earliest_object(shelf, exported):
+    for name in shelf.ids:
+        shelf.describe(name, export_id=None)
     shelf.describe("ball", source_id=f"https://sketchfab.com/3d-models/{UID}")
     shelf.describe("boîte rouge", source_id="https://github.com/a/b/blob/c/box.glb", sha256="f" * 64)
     shelf.describe("can", source_id=UID, source="another")

@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 from contextlib import closing
@@ -9,6 +10,7 @@ import pytest
 from trimesh.creation import icosphere
 
 from tests.geometry.builders import Gltf, chair, model_file, write
+from tests.lakes import ROOT
 from trimarf_assets.engine.lakes import STAGES
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers, check_rendering
@@ -56,6 +58,22 @@ def test_the_setting_overrides_the_source_which_overrides_the_format(workers, go
 def test_a_hang_costs_one_object(tmp_path, monkeypatch, good):
     hung, rows = outcomes(Limits(seconds=3), blend_read_by("read forever", tmp_path, monkeypatch), good)
     assert (hung.kind, len(rows)) == ("limit", 1) and "limits.seconds" in hung.reason
+
+
+@posix
+def test_the_time_for_which_a_run_is_suspended_is_not_the_files(tmp_path, monkeypatch):
+    """The first time, the loader stops the run for longer than the limit. The second time it crashes."""
+    stop = f"kill -STOP $RUN; (sleep 4; kill -CONT $RUN) & touch {tmp_path}/again; read forever"
+    job = blend_read_by(f"[ -e {tmp_path}/again ] && kill -KILL $PPID && exit; {stop}", tmp_path, monkeypatch)
+    script = (
+        "import os, pickle, sys; from tests.geometry.test_workers import Limits, outcomes;"
+        "os.environ['RUN'] = str(os.getpid());"
+        "print(outcomes(Limits(seconds=3), pickle.load(sys.stdin.buffer))[0].kind)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(job), capture_output=True, cwd=ROOT
+    )
+    assert done.stdout.strip() == b"crash", done
 
 
 @posix

@@ -1,5 +1,4 @@
 import hashlib
-import os
 import shutil
 
 import polars as pl
@@ -8,22 +7,12 @@ import pytest
 from tests.endpoint_server import Server, like_vllm
 from tests.frozen import CAPTIONS, FROZEN, thaw
 from tests.lakes import SMALL, catalog, files_of, model_bytes, sql, trimarf
-from tests.s3_server import S3Server
+from tests.mirror import OBJ, download
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BadObject
 from trimarf_assets.sources.remotes import S3Prefix
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's `weed` on PATH")
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with S3Server(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as monkeypatch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            monkeypatch.delenv(name)
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server.client
 
 
 def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, models, tmp_path, monkeypatch):
@@ -87,6 +76,23 @@ def test_a_prefix_is_watched_by_its_listing_alone(s3, models, tmp_path):
     assert catalog(tmp_path / "lake") == 2
     assert sql(tmp_path / "lake", "SELECT source_id FROM objects WHERE missing") == [("c",)]
     assert not (tmp_path / "cache" / "objects").exists()
+
+
+def test_a_texture_that_was_read_is_watched_and_a_moved_prefix_keeps_its_objects(s3, models, tmp_path):
+    lake, files = tmp_path / "lake", {"a.obj": OBJ, "chair.mtl": b"map_Kd maps/w.png", "maps/w.png": b"oak"}
+    for key, data in files.items():
+        s3.put_object(Bucket="test", Key=f"textured/x/{key}", Body=data)
+    catalog(lake, "s3://test/textured")
+    download(lake)
+    before = sql(lake, "SELECT object_id, content_hash FROM objects")
+    for key, data in files.items():
+        s3.delete_object(Bucket="test", Key=f"textured/x/{key}")
+        s3.put_object(Bucket="test", Key=f"moved/y/{key}", Body=data)
+    catalog(lake, "s3://test/moved")
+    assert sql(lake, "SELECT object_id, content_hash FROM objects") == before
+    s3.put_object(Bucket="test", Key="moved/y/maps/w.png", Body=b"ash")
+    assert [catalog(lake), catalog(lake)] == [1, 0]
+    assert sql(lake, "SELECT object_id, content_hash FROM objects") != before
 
 
 def test_a_download_is_checked_for_size_and_digest(s3, tmp_path):

@@ -2,9 +2,9 @@
 
 import re
 
-import dagster as dg
 import polars as pl
 
+from tests.daemon import Daemon
 from tests.endpoint_server import Server, like_vllm
 from tests.lakes import SMALL, catalog, files_of, sql, trimarf, write_model
 from trimarf_assets import build_definitions
@@ -14,54 +14,8 @@ from trimarf_assets.engine.lakes import LAYOUT, STAGES, open_lake
 from trimarf_assets.engine.runner import Runner
 from trimarf_assets.lake import derived, query
 from trimarf_assets.orchestration import automation
-from trimarf_assets.orchestration.automation import WORK_TAG
 from trimarf_assets.orchestration.instance import lake_instance
 from trimarf_assets.sources import catalog as placing
-
-
-class Daemon:
-    """Evaluates a schedule or a sensor, and queues or runs what it asks for."""
-
-    def __init__(self, lake):
-        self.definitions = build_definitions(lake)
-        with lake_instance(open_lake(lake)) as (self.instance, _):
-            pass  # a closed instance opens its files again when it is used
-        self._repository = self.definitions.get_repository_def()
-        self._job = self.definitions.resolve_job_def("update")
-
-    def tick(self, name):
-        given = {"repository_def": self._repository, "resources": self.definitions.resources}
-        if name == "backfill":
-            target, context = (
-                self._repository.get_schedule_def(name),
-                dg.build_schedule_context(self.instance, **given),
-            )
-        else:
-            target = self._repository.get_sensor_def(name)
-            context = dg.build_sensor_context(instance_ref=self.instance.get_ref(), **given)
-        with context:
-            return {request.tags[WORK_TAG]: request for request in target.evaluate_tick(context).run_requests}
-
-    def queue(self, request):
-        return self.instance.create_run_for_job(self._job, tags=request.tags)
-
-    def run(self, request):
-        return self._job.execute_in_process(
-            request.run_config,
-            self.instance,
-            raise_on_error=False,
-            tags=request.tags,
-            asset_selection=request.asset_selection,
-            partition_key=request.partition_key,
-        )
-
-    def settle(self, name):
-        done = []
-        while requests := self.tick(name):
-            done += requests
-            assert len(done) < 10
-            assert all(self.run(request).success for request in requests.values())
-        return done
 
 
 def test_everything_starts_switched_off(tmp_path):
@@ -162,8 +116,8 @@ def test_a_removed_object_is_nowhere_and_stays_away(lake, source):
     for path in files_of(lake):
         if path.suffix == ".parquet" and "removals" not in path.parts and "_delta_log" not in path.parts:
             assert object_id not in str(pl.read_parquet(path, glob=False).to_dicts()), path
-        elif "dagster" not in path.parts and "settings" not in path.parts:
-            assert b"barrel" not in path.read_bytes() and "boîte".encode() not in path.read_bytes(), path
+        elif "settings" not in path.parts:
+            assert not re.search(rb"barrel|te rouge", path.read_bytes()), path
     with lake_instance(open_lake(lake)) as (instance, _):
         history = [event.to_json() for run in instance.get_runs() for event in instance.all_logs(run.run_id)]
         assert "barrel" not in str([history, instance.get_asset_records()])

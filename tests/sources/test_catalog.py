@@ -5,19 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 
-from tests.lakes import catalog, sql
+from tests.lakes import catalog, sql, survey
+from tests.lakes import write_files as write
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.sources import catalog as placing
 from trimarf_assets.sources.data_sets import ABO
 
 IDS = "SELECT list(source_id ORDER BY source_id) FROM objects"
-
-
-def write(folder, *paths):
-    for path in paths:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(path)
-    return folder
 
 
 @pytest.fixture
@@ -76,6 +70,20 @@ def test_ids_may_be_uids_identifiers_or_digests(xl, tmp_path, models):
     assert sql(tmp_path / "lake", "SELECT path, license FROM objects WHERE uri LIKE '%github%'") == [
         ("my models/a#1.OBJ", "MIT License")
     ]
+    [note] = survey(tmp_path / "lake").notes
+    assert "1 of the 4 ids" in note and "such as unknown" in note
+
+
+@pytest.mark.parametrize("data_set", ["objaverse", "objaverse-xl"])
+def test_a_uid_may_be_in_capitals_or_in_the_address_of_its_page(mirror, tmp_path, models, data_set):
+    uids = [f"{digit}bcdef" * 5 + "00" for digit in "123"]
+    for uid in uids:
+        mirror.sketchfab(uid, uid.encode())
+    mirror.publish()
+    page = f"https://sketchfab.com/3d-models/old-chair-2-{uids[1]}?utm_source=share"
+    (tmp_path / "ids.txt").write_text(f"{uids[0].upper()}\n{page}\n")
+    catalog(tmp_path / "lake", f"{data_set}:ids={tmp_path / 'ids.txt'}")
+    assert sql(tmp_path / "lake", "SELECT export_id FROM objects ORDER BY 1") == [(uids[0],), (uids[1],)]
 
 
 def test_a_refresh_adds_only_new_rows_to_the_last_partition(xl, tmp_path, models, monkeypatch):
@@ -173,6 +181,8 @@ def test_a_manifest_as_it_is_saved(tmp_path, models, name, data):
         ("id,path\n1,a.stl\n1,b.stl\n", "two different files"),
         ("id,path\n1,\n", "nothing in the column"),
         ("id,where\n1,a.stl\n", "a column `path` or `url`"),
+        ("model,license\na.stl,CC0\n", "a column `path` or `url`. It starts with 'model,license'"),
+        ("model\na.stl\n", "a column `path` or `url`"),
         ("https://me:secret@example.invalid/a.glb\n", "password"),
     ],
 )

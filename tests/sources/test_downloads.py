@@ -1,15 +1,13 @@
 import pytest
 
-from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf
-from tests.mirror import sha256
+from tests.lakes import SMALL, catalog, model_bytes, sql, trimarf, work
+from tests.mirror import OBJ, sha256
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BadObject, Postponed
 from trimarf_assets.geometry.files import inspect
 from trimarf_assets.lake import query
 from trimarf_assets.settings.changes import change
 from trimarf_assets.sources.fetching import Fetcher
-
-OBJ = b"mtllib chair.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
 
 
 @pytest.fixture
@@ -20,7 +18,9 @@ def fetch(mirror, tmp_path, models):
         mirror.publish()
         catalog(tmp_path / "lake", source)
         rows = query.rows(query.connect(open_lake(tmp_path / "lake")), "FROM objects")
-        fetcher = Fetcher(change(None, pairs=["downloads.attempts=2", *settings]))
+        fetcher = Fetcher(
+            change(None, pairs=["downloads.attempts=2", *settings]), open_lake(tmp_path / "lake")
+        )
         with fetcher.files(rows) as files:
             found = {
                 id_: file.kind if isinstance(file, BadObject) else inspect(file).files
@@ -56,7 +56,7 @@ def test_each_fault_of_a_link_is_named_and_the_others_arrive_once(mirror, fetch)
     assert not [path for path in mirror.asked if "good" in path]
 
 
-@pytest.mark.parametrize("status", [503, 429])
+@pytest.mark.parametrize("status", [503, 429, 401, 403])
 def test_an_outage_is_no_failure(mirror, fetch, status):
     mirror.sketchfab("one", b"1")
     mirror.faults = {"glbs/": status}
@@ -168,11 +168,12 @@ def test_fetched_beforehand_a_run_needs_no_network_and_a_dead_link_can_be_retrie
     assert sql(lake, "SELECT count(*) FROM captions") == [(3,)]
 
 
-def test_a_dead_link_does_not_fail_a_living_copy(mirror, tmp_path, models):
-    for number in range(4):
-        mirror.sketchfab(f"uid{number}", model_bytes("red"), served=number == 2)
+@pytest.mark.parametrize("living", [0, 1])
+def test_a_dead_link_shares_the_rows_of_a_living_copy(mirror, tmp_path, models, living):
+    for number in range(2):
+        mirror.sketchfab(f"uid{number}", model_bytes("red"), served=number == living)
     mirror.publish()
-    trimarf("run", "objaverse-xl", "--lake", tmp_path / "lake", "--until", "renders", *SMALL).succeeds()
-    drawn = sql(tmp_path / "lake", "SELECT DISTINCT source_id FROM renders JOIN objects USING (object_id)")
-    assert ("https://sketchfab.com/3d-models/uid2",) in drawn
-    assert len(drawn) + len(sql(tmp_path / "lake", "FROM failures")) == 4
+    catalog(tmp_path / "lake", "objaverse-xl", settings=SMALL[1::2])
+    work(tmp_path / "lake", "renders")
+    assert sql(tmp_path / "lake", "SELECT count(DISTINCT object_id) FROM renders") == [(2,)]
+    assert sql(tmp_path / "lake", "FROM failures") == []

@@ -1,5 +1,6 @@
 """A lake from Python: what `trimarf run`, `sql`, `search` and `export` do. Each loads only what it needs."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,8 @@ def run(
         raise TrimarfError("limit must be at least 1.")
     change = Change(open_lake(str(lake)), *as_options(profile or (), settings), redo=_several(redo))
     update = Update.until(change, until)
-    update.survey([str(source) for source in sources], limit)
+    for note in update.survey([str(source) for source in sources], limit):
+        warnings.warn(note, stacklevel=2)
     if change.redone and not yes:
         raise TrimarfError(f"{change.warning} Nothing was changed. Pass yes=True to go ahead.")
     summary = update.run(progress, _several(retry))

@@ -51,13 +51,15 @@ def run(
 
     change = Change(open_lake(lake), profile or (), pairs or (), redo=redo or ())
     update = Update.until(change, until, Shard.parse(shard) if shard else None)
+    for note in update.check_retried(retry or ()):
+        say(note)
     if shard and not (sources or limit or dry_run or redo):
         change.lake.settings()  # The catalog is made beforehand, so that not every task lists every source.
     else:
         with waiting("Listing the sources"):
-            vanished = update.survey(sources or (), limit)
-        for place in vanished:
-            say(f"The source {place} is gone. Its rows are kept.")
+            notes = update.survey(sources or (), limit)
+        for note in notes:
+            say(note)
     if dry_run:
         print(inert(estimated(update.estimate(), change.settings)))
         if change.redone:

@@ -38,10 +38,7 @@ class MeshWork:
     def __iter__(self) -> Iterator[Outcome]:
         with closing(self):
             results: dict[str, Any] = self._files | dict(zip(self._jobs, self._results(), strict=True))
-        # A file that changed since it was catalogued stays pending: its rows would bear the wrong hash.
-        return iter(
-            [
-                results[id_] if id_ in results and self._fetcher.is_unchanged(row) else []
-                for id_, row in self._objects.items()
-            ]
-        )
+            kept = {
+                id_ for id_, result in results.items() if self._fetcher.stands(self._objects[id_], result)
+            }
+        return iter([results[id_] if id_ in kept else [] for id_ in self._objects])

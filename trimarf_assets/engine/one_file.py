@@ -18,8 +18,8 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.lake.replies import Replies
 from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.settings import Settings
-from trimarf_assets.sources.folder import facts, with_ids
-from trimarf_assets.sources.registry import printable
+from trimarf_assets.sources.folder import with_ids
+from trimarf_assets.sources.inspector import facts, printable
 
 Rows = dict[str, pl.DataFrame]
 """One object's rows, by table: `objects`, and each stage that was run."""

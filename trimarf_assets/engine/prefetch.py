@@ -27,7 +27,7 @@ def fetch_models(settings: Settings) -> None:
 def fetch_objects(lake: Lake, progress: Progress) -> None:
     """Those that a stage has yet to open."""
     upgrade(lake)
-    planner, fetcher, done = Planner(lake, file_stages()), Fetcher(lake.settings()), 0
+    planner, fetcher, done = Planner(lake, file_stages()), Fetcher(lake.settings(), lake), 0
     total = sum(max(count.pending.get(s, 0) for s in file_stages()) for count in planner.counts.values())
     for work in filter(None, map(planner.work, planner.waiting())):
         db = query.connect(lake, [work.batch])

@@ -2,20 +2,30 @@
 
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
+import duckdb
 import pyarrow as pa
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
+from trimarf_assets.lake.faults import FAULTS
 from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, REMOVALS
 from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.table import Table
 from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.sources import cache
+from trimarf_assets.sources.catalog import fix_export_ids
+from trimarf_assets.sources.identity import contents
 
 UNCOMMITTED_HOURS = 1
 """A file that is in no commit may be about to enter one, until it is this old."""
+_ATTEMPTS, _PAUSE = 8, wait_exponential(multiplier=0.1, max=5)
+
+Result = TypeVar("Result")
 
 
 class Removal:
@@ -27,9 +37,8 @@ class Removal:
         columns = ("object_id", "source_id", "uri", "sha256")
         self.objects = query.rows(db, f"FROM objects WHERE {' OR '.join(among(c, names) for c in columns)}")
         # One that is already recorded may have been cut short, so it is gone through again.
-        self._recorded = {
-            row["object_id"] for row in query.rows(db, f"FROM removals WHERE {among('object_id', names)}")
-        }
+        named = among("object_id", [*names, *(row["object_id"] for row in self.objects)])
+        self._recorded = {row["object_id"] for row in query.rows(db, f"FROM removals WHERE {named}")}
         for name in set(names) - self._recorded:
             matches = [row for row in self.objects if name in (row[column] for column in columns)]
             if not matches:
@@ -39,43 +48,72 @@ class Removal:
                     f"{name!r} names {len(matches)} different objects. Give an object_id or a uri."
                 )
         self.ids = sorted({row["object_id"] for row in self.objects} | self._recorded)
-        contents = among("content_hash", {row["content_hash"] for row in self.objects if row["content_hash"]})
+        alike = among("content_hash", {row["content_hash"] for row in self.objects if row["content_hash"]})
         self.copies = query.rows(
-            db, f"SELECT uri FROM objects WHERE {contents} AND NOT {among('object_id', self.ids)}"
+            db, f"SELECT uri FROM objects WHERE {alike} AND NOT {among('object_id', self.ids)}"
         )
 
     def apply(self, forget_history: Callable[[Collection[str], Collection[str]], None]) -> None:
-        """`forget_history` is given the objects and their partitions, to erase what Dagster holds."""
+        """`forget_history` is given the objects' ids and their paths, to erase what Dagster holds."""
         upgrade(self._lake)
+        fix_export_ids(self._lake)
+        db = query.connect(self._lake, {row["batch"] for row in self.objects})
+        downloaded = dict(db.execute("SELECT object_id, sha256s[1] FROM downloads").fetchall())
         new = [
-            {"object_id": id_, "removed_at": datetime.now(UTC)}
-            for id_ in self.ids
-            if id_ not in self._recorded
+            row | {"removed_at": datetime.now(UTC), "contents": sorted(digests)}
+            for row in self.objects
+            if row["object_id"] not in self._recorded
+            for digests in [contents(row) | contents(row | {"sha256": downloaded.get(row["object_id"])})]
         ]
         if new:
             self._lake.append(REMOVALS, pa.Table.from_pylist(new, REMOVALS.schema))
         for object_id in self.ids:
             open_replies(self._lake).forget(object_id)
         cache.evict(self.ids)
-        forget_history(self.ids, {row["batch"] for row in self.objects})
         for variant in self._lake.variants().values():
             shutil.rmtree(variant.path / "dagster", ignore_errors=True)
-            _erase(variant, self.ids)
-        _erase(self._lake, self.ids)
+            _erase(variant, self.ids, lambda: None)
+        _erase(self._lake, self.ids, lambda: forget_history(self.ids, [row["uri"] for row in self.objects]))
 
 
-def _erase(lake: Lake, object_ids: Collection[str]) -> None:
+def removed_objects(lake: Lake) -> list[str]:
+    return [row["object_id"] for row in lake.read_small(lake.main.delta(REMOVALS.name))]
+
+
+def despite_takedowns(lake: Lake, work: Callable[[], Result]) -> Result:
+    """Do work that may be repeated, and again if a takedown deletes the files that it reads."""
+
+    def is_in_the_way(error: BaseException) -> bool:
+        if isinstance(error, TrimarfError) or not isinstance(error, (*FAULTS, duckdb.Error)):
+            return False
+        times = (row["removed_at"] for row in lake.read_small(lake.main.delta(REMOVALS.name)))
+        return any(time > started - timedelta(hours=UNCOMMITTED_HOURS) for time in times)
+
+    started = datetime.now(UTC)
+    return Retrying(
+        retry=retry_if_exception(is_in_the_way), stop=stop_after_attempt(_ATTEMPTS), wait=_PAUSE, reraise=True
+    )(work)
+
+
+def erase_rows(lake: Lake, table: Table, object_ids: Collection[str]) -> None:
+    """From the table as it is, and from its old versions."""
+    where = among("object_id", object_ids)
+    lake.delete(table, f"{where} OR {among('original_id', object_ids)}" if table is DUPLICATES else where)
+    for hours, uncommitted_too in ((0, False), (UNCOMMITTED_HOURS, True)):
+        lake.delta(table.name).vacuum(
+            hours, dry_run=False, enforce_retention_duration=False, full=uncommitted_too
+        )
+
+
+def _erase(lake: Lake, object_ids: Collection[str], forget_history: Callable[[], None]) -> None:
     shutil.rmtree(lake.path / "reports", ignore_errors=True)
     shutil.rmtree(lake.path / "derived", ignore_errors=True)
     (lake.place / "progress").delete()
     about_objects = (table for table in lake.layout.tables.values() if "object_id" in table.schema.names)
     tables = [t for t in about_objects if t not in (REMOVALS, OBJECTS) and lake.delta_if_any(t.name)]
+    for table in tables:
+        erase_rows(lake, table, object_ids)
+    forget_history()
     # The catalog goes last, so that the same command still finds the object after an interruption.
-    for table in (*tables, OBJECTS):
-        where = among("object_id", object_ids)
-        lake.delete(table, f"{where} OR {among('original_id', object_ids)}" if table is DUPLICATES else where)
-        for hours, uncommitted_too in ((0, False), (UNCOMMITTED_HOURS, True)):
-            lake.delta(table.name).vacuum(
-                hours, dry_run=False, enforce_retention_duration=False, full=uncommitted_too
-            )
+    erase_rows(lake, OBJECTS, object_ids)
     shutil.rmtree(lake.path / "derived", ignore_errors=True)  # a reader may have filled it again meanwhile

@@ -5,7 +5,7 @@ from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import polars as pl
@@ -15,13 +15,14 @@ from trimarf_assets.engine.head_start import finish_imports
 from trimarf_assets.engine.lakes import LAYOUT
 from trimarf_assets.engine.mesh_work import MeshWork
 from trimarf_assets.engine.planner import file_stages
+from trimarf_assets.engine.removal import despite_takedowns, removed_objects
 from trimarf_assets.engine.tools import Toolbox, release_mesh_workers, start_mesh_workers
-from trimarf_assets.engine.writer import Writer, removed_objects, wanted_rows
+from trimarf_assets.engine.writer import Writer, wanted_rows
 from trimarf_assets.errors import BudgetSpent, Postponed
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.replies import SUBJECT, open_replies
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.store import Lake, among, by_partition
 from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.progress import Progress
 from trimarf_assets.settings import Settings
@@ -31,6 +32,8 @@ from trimarf_assets.stages import Objects, Outcomes, Stage
 CHUNK_SECONDS = 20
 """Chunks grow until one takes about this long, which bounds what a killed run loses."""
 LARGEST_CHUNK = 32
+_FEW = 20
+"""Partitions."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,20 @@ class Runner:
         self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
         self._progress = progress
         self._settings, self._db = snapshot or Snapshot.of(lake, batch)
-        self._tools = Toolbox(self._settings, open_replies(lake, run_id, batch))
+        self._tools = Toolbox(self._settings, open_replies(lake, run_id, batch), lake)
         self._seconds = 0.0
 
     def run(self, only: Collection[str] | None = None) -> Report:
+        attempts = count()
+
+        def attempt() -> Report:
+            if next(attempts):
+                self._db = Snapshot.of(self._lake, self._batch).db
+            return self._run(only)
+
+        return despite_takedowns(self._lake, attempt)
+
+    def _run(self, only: Collection[str] | None) -> Report:
         stage = self._stage
         pending = wanted_rows(self._db, stage, only)
         ready = pending.filter("ready")
@@ -87,14 +100,15 @@ class Runner:
         if ready.is_empty():
             return Report(0, 0, len(pending))
         self._progress(stage.name, 0, len(ready))
+        removed = removed_objects(self._lake)
         if stage.reads_file:
-            evict(removed_objects(self._lake))  # a takedown elsewhere could not reach this machine's cache
+            evict(removed)  # a takedown elsewhere could not reach this machine's cache
         with Writer(self._lake, self._db, stage, self._batch, self._run_id, ready, self._progress) as writer:
             for rows in self._finished_elsewhere(ready):
                 writer.share(rows)
             shared = writer.done
             # A copy waits for its original's rows. If that failed, as by a dead link, it has its own turn.
-            tried: list[str] = []
+            tried = list(removed)
             while ids := _originals(writer.left().filter(~pl.col("object_id").is_in(tried))):
                 tried += ids
                 with closing(self._compute(ids)) as results:
@@ -110,7 +124,10 @@ class Runner:
         batches = {self._batch, *ready["first_batch"]}
         left = set(ready["fingerprint"])
         for lake in (self._lake, *self._lake.relatives()):
-            stored = f"({views.scan(table, lake.files(table.name, batches))})"
+            # A copy may have had its turn before its original. Only a small lake is searched for it.
+            files = by_partition(lake.files(table.name))
+            near = [file for batch in (files if len(files) <= _FEW else batches) for file in files[batch]]
+            stored = f"({views.scan(table, near)})"
             donors = self._db.execute(
                 f"SELECT fingerprint, min(object_id) FROM {stored} "
                 f"WHERE error IS NULL AND {among('fingerprint', left)} GROUP BY ALL ORDER BY 2"
@@ -188,6 +205,8 @@ class Runner:
             raise fault
 
     def _compute_one(self, object_id: str) -> pl.DataFrame:
+        if object_id in removed_objects(self._lake):  # since the step began, and it must not be sent out
+            return pl.DataFrame()
         SUBJECT.set(object_id)
         with self._tools.turn:
             outcomes = self._stage.compute(self._read([object_id]), self._tools)

@@ -8,6 +8,7 @@ from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.mesh_work import MeshWork
 from trimarf_assets.geometry.workers import MeshWorkers
 from trimarf_assets.lake.replies import Replies
+from trimarf_assets.lake.store import Lake
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.vlm import VLM, Chat, Reply
@@ -23,12 +24,13 @@ _WORKERS: dict[Limits, MeshWorkers] = {}
 class Toolbox(Encoders):
     """The `Tools` that the engine hands to a stage."""
 
-    def __init__(self, settings: Settings, replies: Replies) -> None:
+    def __init__(self, settings: Settings, replies: Replies, lake: Lake | None = None) -> None:
+        """Without a lake, the objects are local files."""
         super().__init__(settings)
         self.settings = settings
         self.turn = threading.Lock()
         """Held by the one chunk that is computing. Local models are not safe to share between threads."""
-        self._replies = replies
+        self._replies, self._lake = replies, lake
         self._stop = threading.Event()
 
     @cached_property
@@ -45,7 +47,7 @@ class Toolbox(Encoders):
 
     @cached_property
     def fetcher(self) -> Fetcher:
-        return Fetcher(self.settings)
+        return Fetcher(self.settings, self._lake)
 
     def meshes(self, objects: Objects, options: MeshOptions) -> MeshWork:
         workers = _mesh_workers(self.settings.limits)

@@ -10,11 +10,13 @@ import polars as pl
 from trimarf_assets.digest import digest
 from trimarf_assets.engine.lakes import LAYOUT
 from trimarf_assets.engine.planner import work_left
+from trimarf_assets.engine.removal import erase_rows, removed_objects
 from trimarf_assets.lake.query import Connection
-from trimarf_assets.lake.schemas import REMOVALS
+from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.table import USAGE
 from trimarf_assets.progress import Progress
+from trimarf_assets.sources import cache
 from trimarf_assets.stages import Stage
 
 COMMIT_SECONDS = 30
@@ -22,10 +24,6 @@ COMMIT_BYTES = 128 * 2**20
 
 _SPENT = (*(column.name for column in USAGE), "seconds")
 _MARKS = ("content_hash", "recipe", "inputs")
-
-
-def removed_objects(lake: Lake) -> list[str]:
-    return [row["object_id"] for row in lake.read_small(lake.main.delta(REMOVALS.name))]
 
 
 def wanted_rows(db: Connection, stage: Stage, only: Collection[str] | None = None) -> pl.DataFrame:
@@ -40,7 +38,7 @@ def wanted_rows(db: Connection, stage: Stage, only: Collection[str] | None = Non
     return db.sql(f"""
         WITH work AS (
             SELECT object_id, NOT bool_or({is_input}) AS ready
-            FROM {work_left([stage.name])}
+            FROM {work_left([stage.name])} ANTI JOIN removals USING (object_id)
             WHERE {"true" if only is None else among("object_id", only)}
             GROUP BY object_id HAVING bool_or({is_own})
         ),
@@ -83,6 +81,8 @@ class Writer:
         self._progress = progress
         self._schema = pl.Schema(stage.table.schema)
         self._written: set[str] = set()
+        self.removed: set[str] = set()
+        """As of the last commit."""
         self._buffer: list[pl.DataFrame] = []
         self._added_at = self._committed_at = time.monotonic()
 
@@ -120,6 +120,8 @@ class Writer:
             run_id=pl.lit(self._run_id),
             updated_at=pl.lit(datetime.now(UTC)),
         )
+        if again := self._written.intersection(rows["object_id"]):  # they had failed, and a copy has not
+            self._buffer = [frame.filter(~pl.col("object_id").is_in(again)) for frame in self._buffer]
         self._buffer.append(rows.select(self._schema.names()).cast(self._schema))
         self._written.update(rows["object_id"])
         self._progress(self._stage.name, self.done, len(self._wanted))
@@ -152,13 +154,24 @@ class Writer:
         if self._buffer:
             rows = pl.concat(self._buffer).sort("object_id", maintain_order=True)
             self._buffer = []
-            rows = rows.filter(~pl.col("object_id").is_in(removed_objects(self._lake)))
+            rows = rows.filter(~pl.col("object_id").is_in(self._removed()))
             if not rows.is_empty():
                 self._lake.replace_objects(self._stage.table, self._batch, rows.to_arrow())
+                if late := self._removed().intersection(rows["object_id"]):  # taken down during the commit
+                    erase_rows(self._lake, self._stage.table, late)
         self._committed_at = time.monotonic()
+
+    def _removed(self) -> set[str]:
+        """Those of the wanted objects that have been taken down since."""
+        self.removed = set(removed_objects(self._lake)).intersection(self._wanted["object_id"])
+        return self.removed
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self._commit()
+        # What was in flight at the takedown has arrived since.
+        for object_id in self._removed() if error[0] else self.removed:
+            open_replies(self._lake).forget(object_id)
+        cache.evict(self.removed)

@@ -16,8 +16,6 @@ from trimarf_assets.text import as_markdown
 
 SHARD_BYTES = 500 * 10**6
 TAR_SAMPLES = 10_000
-PUBLIC = ("webdataset", "huggingface")
-"""Those that are made to be handed on."""
 SUFFIXES = {".csv": "cap3d", ".parquet": "parquet", ".jsonl": "jsonl", ".tar": "webdataset"}
 
 
@@ -60,7 +58,7 @@ def package(form: str, out: Path) -> Package:
             return Package({out: None}, _webdataset)
         case "huggingface":
             return Package({out: None}, _huggingface)
-    known = ", ".join(dict.fromkeys([*SUFFIXES.values(), *PUBLIC]))
+    known = ", ".join(dict.fromkeys([*SUFFIXES.values(), "huggingface"]))
     raise TrimarfError(f"There is no format named {form}. Choose from: {known}.")
 
 

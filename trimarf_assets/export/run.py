@@ -63,7 +63,7 @@ def export(
 
         def chunks() -> Chunks:
             done = 0
-            for rows in shipment.rows(at_once, as_stored=bool(extras), is_public=form in formats.PUBLIC):
+            for rows in shipment.rows(at_once, as_stored=bool(extras)):
                 whole = attacher.attach(rows) if attacher else rows
                 yield whole.drop_columns([name for name in rows.schema.names if name not in COLUMNS])
                 progress("export", done := done + len(rows), shipment.size)

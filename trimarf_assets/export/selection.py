@@ -12,8 +12,9 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, among, by_partition, literal
+from trimarf_assets.sources.addresses import IS_REMOTE, without_query
 from trimarf_assets.sources.data_sets import check_known
-from trimarf_assets.sources.objaverse import SKETCHFAB
+from trimarf_assets.sources.export_ids import contested, with_export_ids
 
 MEMORY = "400MB"
 """Beyond this DuckDB spills to disk."""
@@ -28,19 +29,11 @@ COLUMNS = (
 _OF_THE_CATALOG = ("id", "source_id", "title", "uri", "sha256")
 _KEYS = ("batch", "content_hash")
 
-_IS_LOCAL = "NOT regexp_matches(uri, '^(https?|s3)://')"
-# A manifest's file may have its full path for a `source_id`.
-_WITHOUT_FOLDERS = (
-    f"if({_IS_LOCAL} AND source_id = uri, path, source_id) AS source_id, if({_IS_LOCAL}, path, uri) AS uri"
-)
-# Cap3D knows an object of Objaverse-XL by its Sketchfab uid, or else by its digest.
-_KNOWN_AS = f"""
-    CASE
-        WHEN {_IS_LOCAL} AND source_id = uri THEN path
-        WHEN NOT starts_with(source_id, 'https://') THEN source_id
-        WHEN regexp_full_match(source_id, {literal(SKETCHFAB.pattern)}) THEN string_split(source_id, '/')[-1]
-        ELSE coalesce(sha256, source_id)
-    END
+# An export is handed on, so it names no folder of this machine. A manifest's file may have its full path
+# for a `source_id`.
+_WITHOUT_FOLDERS = f"""
+    if(NOT {IS_REMOTE} AND source_id = uri, path, {without_query("source_id")}) AS source_id,
+    if({IS_REMOTE}, {without_query("uri")}, path) AS uri
 """
 
 
@@ -96,30 +89,21 @@ class Shipment:
         sql = "SELECT license, count(*) FROM judged WHERE why IS NULL GROUP BY ALL ORDER BY 2 DESC, 1"
         return self._db.execute(sql).fetchall()
 
-    def rows(self, at_once: int, as_stored: bool, is_public: bool) -> Iterator[pa.RecordBatch]:
-        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files.
-
-        What `is_public` names no folder of this machine.
-        """
-        # The earliest object keeps a shared id, so that no id changes as the lake grows or a filter does.
-        self._db.execute(f"""
-            CREATE TEMP TABLE shared AS
-            SELECT hash({_KNOWN_AS}) AS known_as, min(position) AS earliest
-            FROM objects GROUP BY ALL HAVING count(*) > 1
-        """)
+    def rows(self, at_once: int, as_stored: bool) -> Iterator[pa.RecordBatch]:
+        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files."""
+        self._db.execute(f"CREATE TEMP TABLE shared AS {contested('objects')}")
         files = by_partition(self._lake.files(OBJECTS.name))
         found = self._db.execute("SELECT DISTINCT batch FROM judged WHERE why IS NULL ORDER BY 1").fetchall()
         for start in range(0, len(found), _PARTITIONS):
             batches = [batch for (batch,) in found[start : start + _PARTITIONS]]
+            stored = views.scan(OBJECTS, [file for batch in batches for file in files[batch]])
             yield from self._db.sql(f"""
                 WITH catalog AS (
-                    SELECT {_KNOWN_AS} AS plain, object_id, hint AS title, sha256, position,
-                        {_WITHOUT_FOLDERS if is_public else "source_id, uri"}
-                    FROM ({views.scan(OBJECTS, [file for batch in batches for file in files[batch]])})
+                    SELECT export_id AS id, object_id, hint AS title, sha256, position, {_WITHOUT_FOLDERS}
+                    FROM ({with_export_ids(f"({stored})", "shared")})
                 ),
                 named AS (
-                    SELECT *, if(position > earliest, plain || '-' || left(object_id, 8), plain) AS id
-                    FROM judged JOIN catalog USING (object_id) LEFT JOIN shared ON known_as = hash(plain)
+                    FROM judged JOIN catalog USING (object_id)
                     WHERE why IS NULL AND batch BETWEEN {literal(batches[0])} AND {literal(batches[-1])}
                 )
                 SELECT {", ".join((*COLUMNS, *_KEYS))}

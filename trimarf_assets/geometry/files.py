@@ -69,21 +69,27 @@ def objects_among(keys: Collection[str], read: Read, kept: Kept = lambda path: F
 def inspect(file: ModelFile, limits: Limits = _DEFAULT_LIMITS) -> Contents:
     """Hash a model and its side files. Raises BadObject if it is unreadable, missing or past a limit."""
     with closing(Store(file.root, limits)) as store:
-        if store.is_folder(file.path):
-            store.listing(file.path)  # A folder is listed only if it can't be read, and this says why.
-        paths, size, complete = [file.path], 0, True
-        digests = []
-        for path in paths:  # Grows as side files name others.
-            check_size(size := size + store.size(path), limits)
-            digests.append(_sha256(store, path))
-            for reference in references(store, path):
-                complete &= reference.path is not None or not reference.needed
-                if reference.path is None:
-                    digests.append("missing")
-                elif reference.path not in paths:
-                    paths.append(reference.path)
-        content = hashlib.sha256(" ".join([extension(file.path), *digests]).encode()).hexdigest()
-        return Contents(digests[0], content, size, tuple(dict.fromkeys(map(store.on_disk, paths))), complete)
+        return inspect_in(store, file.path)
+
+
+def inspect_in(store: Store, main: str) -> Contents:
+    """`inspect` through a store that serves many models, and so reads an archive's index only once."""
+    store.turn_to(main)
+    if store.is_folder(main):
+        store.listing(main)  # A folder is listed only if it can't be read, and this says why.
+    paths, size, complete = [main], 0, True
+    digests = []
+    for path in paths:  # Grows as side files name others.
+        check_size(size := size + store.size(path), store.limits)
+        digests.append(_sha256(store, path))
+        for reference in references(store, path):
+            complete &= reference.path is not None or not reference.needed
+            if reference.path is None:
+                digests.append("missing")
+            elif reference.path not in paths:
+                paths.append(reference.path)
+    content = hashlib.sha256(" ".join([extension(main), *digests]).encode()).hexdigest()
+    return Contents(digests[0], content, size, tuple(dict.fromkeys(map(store.on_disk, paths))), complete)
 
 
 def _sha256(store: Store, path: str) -> str:

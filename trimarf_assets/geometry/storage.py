@@ -16,7 +16,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
-from trimarf_assets.errors import BadObject, Postponed
+from trimarf_assets.errors import BadObject, Postponed, ReadFault
 from trimarf_assets.geometry.faults import check_size, past_limit
 from trimarf_assets.settings.geometry import Limits
 
@@ -104,6 +104,11 @@ class Store:
             path for path in reversed(self._archives) if f"{path}/".startswith(under and f"{under}/")
         ]:
             self._archives.pop(path).zip.close()
+
+    def turn_to(self, path: str) -> None:
+        """Close the archives that `path` is not in."""
+        for other in [other for other in self._archives if not path.startswith(f"{other}/")]:
+            self.close(other)
 
     def on_disk(self, path: str) -> str:
         """The file that holds `path`: itself, or the outermost archive around it."""
@@ -209,7 +214,8 @@ def _as_bad_object(path: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, KeyError) as error:
-        raise BadObject("missing", f"{name} is not there, or is not a plain file.") from error
+        fault = BadObject if isinstance(error, KeyError) else ReadFault
+        raise fault("missing", f"{name} is not there, or is not a plain file.") from error
     except _READ_ERRORS as error:
         # zipfile reports a failed read of the table of contents as a damaged archive.
         for cause in (error, error.__context__):
@@ -220,4 +226,5 @@ def _as_bad_object(path: str) -> Iterator[None]:
         reason = (
             "it needs a password" if "encrypted" in str(error) else getattr(error, "strerror", None) or error
         )
-        raise BadObject("unreadable", f"{name} can't be read: {reason}.") from error
+        fault = ReadFault if getattr(error, "errno", None) else BadObject
+        raise fault("unreadable", f"{name} can't be read: {reason}.") from error

@@ -19,6 +19,7 @@ from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry import worker_process
 from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.suspension import last_awakening
 from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, MeshOptions, Views
 
@@ -97,8 +98,11 @@ class MeshWorkers:
 
         def finish(job: MeshJob, future: Future[Rows]) -> Rows | BadObject:
             # A worker may die of what an earlier file did to it, or be killed from outside: try once more.
+            # And the time for which this process was suspended is not the file's.
             with suppress(ProcessExpired):
-                return self._outcome(future)
+                outcome = self._outcome(future)
+                if not (isinstance(future.exception(), TimeoutError) and awake_since != last_awakening()):
+                    return outcome
             try:
                 return self._outcome(start(job))
             except ProcessExpired as error:
@@ -108,6 +112,7 @@ class MeshWorkers:
         if jobs and stage not in self._proven:
             self.describe(stage)
             self._proven.add(stage)
+        awake_since = last_awakening()
         futures = [start(job) for job in jobs]
         try:
             yield lambda: [finish(job, future) for job, future in zip(jobs, futures, strict=True)]

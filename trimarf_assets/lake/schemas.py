@@ -39,7 +39,7 @@ OBJECTS = Table(
     "objects",
     "The catalog: one row for each 3D object in the sources.",
     (
-        Column("object_id", TEXT, "Digest of the source's name and the object's path in it."),
+        Column("object_id", TEXT, "Given when the object enters the lake. It stays when the object moves."),
         Column("source", TEXT, "The source, as in `sources`."),
         Column(
             "source_id", TEXT, "The data set's own id. For a file its stem, or its path where stems collide."
@@ -53,7 +53,7 @@ OBJECTS = Table(
         Column("content_hash", TEXT, "Digest of the main file and its side files."),
         Column("size", INT, "Bytes."),
         Column("files", TEXTS, "The files that it is made of, relative to the source."),
-        Column("stamp", TEXT, "Digest of their sizes and times, which spares hashing them again."),
+        Column("stamp", TEXT, "Digest of their sizes and times or, if remote, of what the source says."),
         Column("missing", BOOL, "Whether the file has gone from its source."),
         Column("error_kind", TEXT, "Set where the file could not be opened."),
         Column("error", TEXT, "Why it could not be opened."),
@@ -61,6 +61,8 @@ OBJECTS = Table(
         Column("first_batch", TEXT, "The partition that first held this content, whose work it shares."),
         Column("position", INT, "The order in which objects entered the lake."),
         Column("added_at", TIME, "When it entered the lake."),
+        Column("export_id", TEXT, "Its `id` in exports, which never changes."),
+        Column("place_id", TEXT, "Once it has moved, the digest of its source's name and its path there."),
     ),
     key=("object_id",),
 )
@@ -100,7 +102,27 @@ REVIEW_DECISIONS = Table(
 REMOVALS = Table(
     "removals",
     "Objects that were taken down, and that no catalog run may bring back.",
-    (OBJECT_ID, Column("removed_at", TIME, "When.")),
+    (
+        OBJECT_ID,
+        Column("removed_at", TIME, "When."),
+        Column("place_id", TEXT, "As it was in `objects`."),
+        Column("contents", TEXTS, "Digests of its content, which is refused under any name."),
+        Column("refused_at", TEXTS, "Digests of the other places where that content has turned up."),
+    ),
+    key=("object_id",),
+)
+
+DOWNLOADS = Table(
+    "downloads",
+    "The files that were read for the objects of manifests and S3 prefixes, to tell when they change.",
+    (
+        OBJECT_ID,
+        BATCH,
+        Column("content_hash", TEXT, "The content that they made up."),
+        Column("paths", TEXTS, "The main file, then the side files that it names."),
+        Column("sha256s", TEXTS, "Of each. Null for one that was not there."),
+        Column("validators", TEXTS, "Each one's ETag, or else its date and size, where its host gave them."),
+    ),
     key=("object_id",),
 )
 
@@ -123,5 +145,5 @@ EVALUATIONS = Table(
 
 OWN_TABLES = (
     *(SOURCES, OBJECTS, DUPLICATES, REVIEW_DECISIONS, RATINGS, REMOVALS, EVALUATIONS),
-    *(INSTRUCTIONS, ADAPTERS, SETTINGS),
+    *(DOWNLOADS, INSTRUCTIONS, ADAPTERS, SETTINGS),
 )

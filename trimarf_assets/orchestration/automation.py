@@ -7,20 +7,24 @@ from typing import Any
 
 import dagster as dg
 
+from trimarf_assets.digest import digest
 from trimarf_assets.engine.planner import Planner, Work, file_stages
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.orchestration.deployment import Deployment
 from trimarf_assets.orchestration.jobs import only_these, published
+from trimarf_assets.orchestration.liveness import (
+    ACTIVE,
+    MAX_RUNTIME_TAG,
+    PARTITION_TAG,
+    WORK_TAG,
+    end_dead_runs,
+)
 from trimarf_assets.sources.catalog import Difference
 from trimarf_assets.sources.survey import Survey
 
 WATCHED = ("folder", "s3", "manifest")
-WORK_TAG = "trimarf/work"
-"""On the runs launched here: the lake's partition, `objects` or `duplicates`."""
-_ACTIVE = [
-    dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")
-]
+_SOURCES_TAG, _UNREAD_TAG = "trimarf/sources", "trimarf/unread"
 _REMEMBERED_RUNS = 500
 _FIRST_PAUSE, _LONGEST_PAUSE = 30, 3600
 
@@ -55,13 +59,17 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
         lake = deployment.lake(context)
         if (state := lake.state_if_any()) is None:
             return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
-        dispatcher, survey = (
-            Dispatcher(lake, deployment, context.instance),
-            Survey(lake, state, kinds=WATCHED),
-        )
-        catalog = dispatcher.catalog(WATCHED) if Difference(survey) else []
+        dispatcher = Dispatcher(lake, deployment, context.instance)
+        # A tick has a minute, so reading new files is left to the run.
+        survey = Survey(lake, state, kinds=WATCHED, glance=True)
+        for fault in survey.faults:
+            context.log.warning(fault)
+        unread = digest(sorted(survey.unread))
+        is_due = Difference(survey) or (survey.unread and not dispatcher.has_catalogued(unread))
+        catalog = dispatcher.catalog(WATCHED, unread) if is_due else []
+        watched = f"FROM sources WHERE {among('kind', WATCHED)}"
         own = survey.db.execute(
-            "SELECT DISTINCT batch FROM objects SEMI JOIN listed USING (source)"
+            f"SELECT DISTINCT batch FROM objects SEMI JOIN ({watched}) USING (source)"
         ).fetchall()
         return [*catalog, *dispatcher.partitions({batch for (batch,) in own})] or dg.SkipReason(
             dispatcher.why_not
@@ -81,16 +89,17 @@ class Dispatcher:
         self._settings = lake.settings()
         self.why_not = "Nothing is pending, or all of it is in flight."
         update, caption = deployment.name("update"), deployment.name("caption")
+        end_dead_runs(instance, [update, caption])
         self._recent = instance.get_run_records(dg.RunsFilter(job_name=update), limit=_REMEMBERED_RUNS)
         active = [
             run
             for job in (update, caption)
-            for run in instance.get_runs(dg.RunsFilter(job_name=job, statuses=_ACTIVE))
+            for run in instance.get_runs(dg.RunsFilter(job_name=job, statuses=ACTIVE))
         ]
-        self._in_flight = {run.tags.get(WORK_TAG) or run.tags.get("dagster/partition") for run in active}
+        self._in_flight = {run.tags.get(WORK_TAG) or run.tags.get(PARTITION_TAG) for run in active}
 
     def catalog_is_due(self) -> bool:
-        whole = {WORK_TAG: OBJECTS.name, "trimarf/sources": "all"}
+        whole = {WORK_TAG: OBJECTS.name, _SOURCES_TAG: "all"}
         done = dg.RunsFilter(
             job_name=self._deployment.name("update"), statuses=[dg.DagsterRunStatus.SUCCESS], tags=whole
         )
@@ -99,7 +108,16 @@ class Dispatcher:
             not last or time.time() - (last[0].end_time or 0) > 3600 * self._settings.backfill.refresh_hours
         )
 
-    def catalog(self, kinds: Collection[str] = ()) -> list[dg.RunRequest]:
+    def has_catalogued(self, unread: str) -> bool:
+        """Whether the last catalog run that the sensor launched met the same files in the same state.
+
+        Some files, such as a broken one or a model that lacks a texture, are unread at every glance.
+        """
+        runs = (record.dagster_run for record in self._recent)
+        last = next((run for run in runs if _UNREAD_TAG in run.tags and run.is_success), None)
+        return last is not None and last.tags[_UNREAD_TAG] == unread
+
+    def catalog(self, kinds: Collection[str] = (), unread: str | None = None) -> list[dg.RunRequest]:
         if not self._may_start(OBJECTS.name):
             return []
         config = {
@@ -107,11 +125,8 @@ class Dispatcher:
                 self._deployment.key(OBJECTS.name).to_python_identifier(): {"config": {"kinds": list(kinds)}}
             }
         }
-        return [
-            self._request(
-                OBJECTS.name, [OBJECTS.name], {"trimarf/sources": ",".join(kinds) or "all"}, run_config=config
-            )
-        ]
+        tags = {_SOURCES_TAG: ",".join(kinds) or "all"} | ({_UNREAD_TAG: unread} if unread else {})
+        return [self._request(OBJECTS.name, [OBJECTS.name], tags, run_config=config)]
 
     def partitions(self, among: Collection[str] | None = None) -> list[dg.RunRequest]:
         planner = Planner(self._lake)
@@ -163,7 +178,7 @@ class Dispatcher:
     def _request(
         self, work: str, assets: Collection[str], tags: Mapping[str, str] | None = None, **options: Any
     ) -> dg.RunRequest:
-        limit = {"dagster/max_runtime": str(round(3600 * self._settings.backfill.max_hours))}
+        limit = {MAX_RUNTIME_TAG: str(round(3600 * self._settings.backfill.max_hours))}
         return dg.RunRequest(
             run_key=f"{work} {time.time():.3f}",
             asset_selection=[self._deployment.key(name) for name in assets],

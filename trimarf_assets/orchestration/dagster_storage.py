@@ -1,11 +1,21 @@
-"""How runs in this process are stored. It is the one module that uses Dagster's private names."""
+"""How Dagster's history is stored. It is the one module that uses Dagster's private names."""
 
-from contextlib import AbstractContextManager
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing
+from functools import partial
 from typing import Any, Self
 
 import sqlalchemy
+from dagster import DagsterInstance
+from dagster._core.storage.event_log.schema import AssetKeyTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
+from dagster._core.storage.runs.schema import RunsTable
+from dagster._core.storage.runs.sql_run_storage import SqlRunStorage
 from sqlalchemy.engine import Connection, Engine
+
+from trimarf_assets.errors import TrimarfError
 
 NO_CAPTURE = {
     "compute_logs": {
@@ -15,6 +25,7 @@ NO_CAPTURE = {
 }
 """Dagster would pipe standard error through `tail` to keep a copy, but progress bars need the terminal."""
 
+_MARKS_A_QUERY = 200
 _BUSY_SECONDS = 30
 """As long as Dagster's own connections wait for another writer."""
 
@@ -66,3 +77,43 @@ def _engine(address: str) -> Engine:
     # With a write-ahead log, a power cut may then lose the last events, but can't damage the file.
     sqlalchemy.event.listen(engine, "connect", lambda db, record: db.execute("PRAGMA synchronous = NORMAL"))
     return engine
+
+
+def rewrite_history(instance: DagsterInstance, marks: Sequence[str], rewrite: Callable[[str], str]) -> None:
+    """Rewrite the stored JSON of each run and event that holds one of the marks.
+
+    Dagster itself can only delete whole runs, which would end one that is at work.
+    """
+    runs, events = instance.run_storage, instance.event_log_storage
+    if whole := getattr(runs, "_storage", None):  # `storage:` in dagster.yaml wraps both
+        runs, events = whole.run_storage, whole.event_log_storage
+    if not (isinstance(runs, SqlRunStorage) and isinstance(events, SqlEventLogStorage)):
+        raise TrimarfError("Dagster's history is in no SQL database. Delete the runs that show the object.")
+    logged, latest = SqlEventLogStorageTable.c.event, AssetKeyTable.c.last_materialization
+    databases = [(runs.connect, [RunsTable.c.run_body]), (events.index_connection, [logged, latest])]
+    if isinstance(events, SqliteEventLogStorage):  # each run has a file of its own
+        databases += [(partial(events.run_connection, run), [logged]) for run in events.get_all_run_ids()]
+    for connect, columns in databases:
+        with connect() as db:
+            changed = [_rewrite_column(db, column, marks, rewrite) for column in columns]
+            file = db.engine.url.database if db.dialect.name == "sqlite" else None
+        if file and any(changed):
+            # Freed pages and the write-ahead log still hold the old text.
+            with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as raw:
+                raw.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _rewrite_column(
+    db: Connection, column: sqlalchemy.Column, marks: Sequence[str], rewrite: Callable[[str], str]
+) -> bool:
+    table, changed = column.table, False
+    for start in range(0, len(marks), _MARKS_A_QUERY):
+        holds = (column.contains(mark, autoescape=True) for mark in marks[start : start + _MARKS_A_QUERY])
+        for id_, text in db.execute(
+            sqlalchemy.select(table.c.id, column).where(sqlalchemy.or_(*holds))
+        ).all():
+            if (now := rewrite(text)) != text:
+                # Not if a live run has written it again meanwhile.
+                db.execute(table.update().where(table.c.id == id_, column == text).values({column: now}))
+                changed = True
+    return changed

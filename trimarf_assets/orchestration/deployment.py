@@ -12,6 +12,7 @@ from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.runner import Snapshot
 from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.liveness import beating
 from trimarf_assets.progress import Progress
 from trimarf_assets.sources.catalog import Difference
 
@@ -50,6 +51,12 @@ class Deployment:
     @cached_property
     def partitions(self) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=self.name("trimarf_batches"))
+
+    @contextmanager
+    def step(self, context: Any) -> Iterator[Lake]:
+        """Around the work of an asset or an op."""
+        with beating(context), plain_failures():
+            yield self.lake(context)
 
     def lake(self, context: Any) -> Lake:
         """For an asset, an op, a schedule or a sensor."""

@@ -18,7 +18,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import views
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
-from trimarf_assets.orchestration.previews import forget_previews
+from trimarf_assets.orchestration.previews import forget_objects
 
 
 class ConfigureConfig(dg.Config):
@@ -106,7 +106,7 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
     def remove_objects(context: dg.OpExecutionContext, config: RemoveConfig) -> None:
         """Take objects down: out of every table, cache and old version, for good."""
         removal = Removal(deployment.lake(context), config.objects)
-        removal.apply(partial(forget_previews, context.instance, deployment))
+        removal.apply(partial(forget_objects, context.instance))
         context.log.info(f"Removed {len(removal.ids)} objects. {len(removal.copies)} exact copies remain.")
 
     @job_of_one_op("maintenance")

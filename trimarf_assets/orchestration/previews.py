@@ -1,39 +1,55 @@
-"""Taking an object's pictures and captions out of Dagster's history."""
+"""Taking an object's pictures, captions and name out of Dagster's history. The runs themselves stay."""
 
-from collections.abc import Collection
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import dagster as dg
 
-from trimarf_assets.engine.lakes import ALL_STAGES
-from trimarf_assets.orchestration.deployment import Deployment
+from trimarf_assets.orchestration.dagster_storage import rewrite_history
 from trimarf_assets.orchestration.reporting import PREVIEWED_KEY
 
+_REMOVED = "(removed)"
+_PREVIEW = ("preview", PREVIEWED_KEY)
+_REMOVING = "remove_objects"
+"""The end of the name of the op whose config lists the objects, by any of their names."""
 
-def forget_previews(
-    instance: dg.DagsterInstance,
-    deployment: Deployment,
-    object_ids: Collection[str],
-    batches: Collection[str],
-) -> None:
-    """Dagster's history holds thumbnails and captions. Only whole runs can be deleted from it."""
-    runs = set()
-    for name in (*ALL_STAGES, "captions"):
-        key, cursor, shown = deployment.key(name), None, set()
-        only = dg.AssetRecordsFilter(
-            key, asset_partitions=sorted(batches) or None if name in ALL_STAGES else None
-        )
-        while (page := instance.fetch_materializations(only, limit=200, cursor=cursor)).records:
-            cursor = page.cursor
-            for record in page.records:
-                ids = record.asset_materialization and record.asset_materialization.metadata.get(
-                    PREVIEWED_KEY
-                )
-                if ids and set(str(ids.value).split()) & set(object_ids):
-                    runs.add(record.run_id)
-                    shown.add(record.partition_key)
-        for batch in shown:  # Dagster keeps a second copy of each asset's latest one
-            instance.report_runless_asset_event(
-                dg.AssetMaterialization(key, "An object was removed.", partition=batch)
-            )
-    for run_id in runs:
-        instance.delete_run(run_id)
+
+def forget_objects(instance: dg.DagsterInstance, object_ids: Collection[str], files: Collection[str]) -> None:
+    """`files` are the objects' paths and addresses, which a run's config or a message may hold."""
+    # A name counts with its extension alone: a stem such as `run` could be a word of Dagster's own.
+    names = {*files, *(name for file in files if "." in (name := file.rpartition("/")[2]))}
+    named = re.compile(
+        "|".join(rf"(?<![\w.-]){re.escape(name)}(?![\w-])" for name in sorted(names, key=len)[::-1]) or "(?!)"
+    )
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, str):
+            return named.sub(_REMOVED, value)
+        if isinstance(value, dict):
+            return {key: _without_names(key, each) or cleaned(each) for key, each in value.items()}
+        if isinstance(value, list):
+            shows = any(_shown(entry) & set(object_ids) for entry in value)
+            return [cleaned(each) for each in value if not (shows and _label(each) in _PREVIEW)]
+        return value
+
+    def rewrite(text: str) -> str:
+        stored = json.loads(text)
+        return text if (now := cleaned(stored)) == stored else json.dumps(now, sort_keys=True)
+
+    rewrite_history(instance, [*object_ids, _REMOVING, *(json.dumps(name)[1:-1] for name in names)], rewrite)
+
+
+def _without_names(key: str, op: Any) -> Mapping[str, Any] | None:
+    if key.endswith(_REMOVING) and isinstance(op, dict) and "config" in op:
+        return op | {"config": {"objects": [_REMOVED]}}
+    return None
+
+
+def _label(entry: Any) -> str | None:
+    return entry.get("label") if isinstance(entry, dict) else None
+
+
+def _shown(entry: Any) -> set[str]:
+    return set(entry["entry_data"]["text"].split()) if _label(entry) == PREVIEWED_KEY else set()

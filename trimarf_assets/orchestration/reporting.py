@@ -86,7 +86,11 @@ def partition_result(
 
 def preview(db: Connection, table: str, column: str | None) -> dict[str, Any]:
     """A few objects' views, each beside what `column` says of it, or else its caption so far."""
-    chosen = query.rows(db, f"SELECT DISTINCT object_id FROM {table} ORDER BY 1 LIMIT {_PREVIEWED}")
+    kept = f"{table} ANTI JOIN removals USING (object_id)"
+    chosen = query.rows(
+        db,
+        f"SELECT DISTINCT object_id FROM {kept} ORDER BY 1 LIMIT {_PREVIEWED}",
+    )
     views = views_of(db, [row["object_id"] for row in chosen], 2)
     ids = among("object_id", views)
     texts = (

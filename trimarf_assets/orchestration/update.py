@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -16,7 +16,8 @@ from trimarf_assets.engine import status
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import ALL_STAGES, STAGES
 from trimarf_assets.engine.planner import TRAINING, Planner, Work, needed_for
-from trimarf_assets.engine.retry import retry, retry_with_blender
+from trimarf_assets.engine.removal import despite_takedowns
+from trimarf_assets.engine.retry import check_kinds, retry, retry_with_blender
 from trimarf_assets.engine.shard import Shard
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
 from trimarf_assets.imports import import_quickly
@@ -62,6 +63,7 @@ class Update:
             check_trainable(change.settings)
         self.postponed: Postponed | None = None
         """Set by `run`: why some objects had to stay pending."""
+        self._unread: Postponed | None = None
         self._surveyed: Difference | None = None
         self._named: tuple[list[str], int | None] = [], None
         self._chosen: pa.ChunkedArray | None = None
@@ -73,12 +75,23 @@ class Update:
         return Update(change, needed_for(*filter(None, [asset])), shard)
 
     def survey(self, sources: Sequence[str] = (), limit: int | None = None) -> list[str]:
-        """List the sources named, or else the lake's. Returns the places of those that have gone."""
+        """List the sources named, or else the lake's. Returns what the user should know of them."""
         specs = [parse(source) for source in sources]
         self._surveyed = Difference(survey := Survey(self._lake, self.change.state, specs, limit))
         self._named = [str(spec) for spec in specs], limit
         self._chosen = survey.found() if specs or limit else None
-        return [] if specs else [str(source.root) for source in survey.vanished]
+        if faults := survey.faults:
+            more = f" The same goes for {len(faults) - 1:,} more." if len(faults) > 1 else ""
+            self._unread = Postponed(f"{faults[0]} What the lake holds of it is kept.{more}")
+        return survey.notes
+
+    def check_retried(self, kinds: Sequence[str]) -> list[str]:
+        """Refuses a misspelt kind of failure. Returns what the user should know of the others."""
+        return (
+            check_kinds(Planner(self._lake).counts if self._lake.state_if_any() else {}, kinds)
+            if kinds
+            else []
+        )
 
     def estimate(self) -> "Estimate":
         """After `survey`."""
@@ -115,7 +128,8 @@ class Update:
                 self._work_through(Planner(self._lake, later, self._chosen), announce)
             if (training := [name for name in self.assets if name in TRAINING]) and not self.postponed:
                 self._launcher.train(training)
-        return self._summary()
+        self.postponed = self.postponed or self._unread
+        return despite_takedowns(self._lake, self._summary)
 
     def _catalog(self, stages: Sequence[str]) -> None:
         if self._surveyed is None:
@@ -128,7 +142,7 @@ class Update:
     def _work_through(self, planner: Planner, announce: Callable[[str, int, int], None]) -> None:
         batches, in_a_row = planner.waiting(), 0
         for number, batch in enumerate(batches, start=1):
-            if (work := planner.work(batch)) is None:
+            if (work := despite_takedowns(self._lake, partial(planner.work, batch))) is None:
                 continue
             announce(batch, number, len(batches))
             planner.look_again()

@@ -26,7 +26,7 @@ class Backfill(Section):
     in_flight: int = Field(4, ge=1)
     """The most partitions that the schedule and the sensor keep queued or running."""
     max_hours: float = Field(4, gt=0)
-    """A run that lasts longer counts as hung, as when its worker was killed. The next goes on from there."""
+    """A run that lasts longer counts as hung, and is ended. The next goes on from there."""
     refresh_hours: float = Field(24, gt=0)
     """How often the schedule lists the sources again."""
 

@@ -1,24 +1,30 @@
-"""The objects in a folder, without hashing again the files that have not been touched."""
+"""The objects in a folder."""
 
-import time
+import os
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from trimarf_assets.digest import digest
-from trimarf_assets.errors import BadObject
-from trimarf_assets.geometry.files import ModelFile, inspect, list_models
-from trimarf_assets.settings.geometry import Limits
+from trimarf_assets.geometry.files import ModelFile, list_models
+from trimarf_assets.sources.identity import Row
+from trimarf_assets.sources.inspector import Inspector, printable
 from trimarf_assets.sources.layouts import declared, is_twin
-from trimarf_assets.sources.registry import printable
 
-Row = dict[str, Any]
 
-_FACTS = ("sha256", "content_hash", "size", "files", "stamp", "error_kind", "error")
+@dataclass
+class Found:
+    """What a listing of a source, or of a part of it, shows."""
+
+    rows: list[Row]
+    """Each with its `key`, which tells it from the others, and its `place`, as a person would write it."""
+    covers: Callable[[Row], bool] = lambda row: True
+    """Whether an object of the catalog would be among the rows if it were still there."""
+    notes: list[str] = field(default_factory=list)
+    etags: dict[str, str] | None = None
+    """For an S3 prefix: of every key, by path."""
 
 
 def folder_rows(
@@ -26,30 +32,33 @@ def folder_rows(
     places: Sequence[str],
     inner_sources: Sequence[Path],
     known: Sequence[Row],
-    limits: Limits,
+    inspector: Inspector,
     limit: int | None,
-) -> list[Row]:
-    """The models at some places in the folder, and with `seen` false, the rest of its catalog so far."""
-    rows: dict[str, Row] = {composed(row["path"]): row | {"seen": False} for row in known}
-    others = tuple(f"{inner.relative_to(root).as_posix()}/" for inner in inner_sources)
+) -> Found:
+    """The models at some places in the folder. `known` is its catalog so far."""
+    by_path = {row["path"]: row for row in known}
+    held = set(map(composed, by_path))
+    others = {inner.relative_to(root).as_posix() for inner in inner_sources}
     # Below another source, only what this one already holds is its own.
-    paths = (
-        path for path in _models(root, places, rows) if composed(path) in rows or not path.startswith(others)
+    own = (p for p in _models(root, places, held) if composed(p) in held or not _is_under(p, others))
+    paths = list(dict.fromkeys(islice(own, limit)))
+    described = inspector.describe([(ModelFile(root, path), by_path.get(printable(path))) for path in paths])
+    rows, locked, notes = [], set(), []
+    for path, key, facts in zip(paths, keys(paths), described, strict=True):
+        if facts and facts["error"] and _is_folder(root / path):
+            locked.add(path or ".")
+            notes.append(printable(f"The folder {root / path} is left out. {facts['error']}"))
+        elif facts:
+            rows.append(facts | located(root, printable(path)) | {"key": key})
+    reached = {place or "." for place in places}
+    return Found(
+        rows, lambda row: _is_under(row["path"], reached) and not _is_under(row["path"], locked), notes
     )
-    found = {composed(path): path for path in islice(paths, limit)}
-    # A source with no files at all is more likely an unmounted disk than a deletion.
-    for row in rows.values() if found and limit is None else ():
-        row["missing"] |= any(PurePosixPath(row["path"]).is_relative_to(place) for place in places)
-    with ThreadPoolExecutor() as pool:
-        described = pool.map(lambda key: facts(ModelFile(root, found[key]), rows.get(key), limits), found)
-        rows |= {
-            key: row | {"path": printable(found[key])}
-            for key, row in zip(found, list(described), strict=True)
-        }
-    places_now = {
-        key: {"key": key, "place": row["path"], "uri": str(root / row["path"])} for key, row in rows.items()
-    }
-    return with_ids([row | places_now[key] | {"source_id": None} for key, row in rows.items()])
+
+
+def located(root: Path, path: str) -> Row:
+    """The columns that follow from where a file of a folder lies."""
+    return {"path": path, "place": path, "uri": str(root / path), "source_id": None}
 
 
 def with_ids(rows: list[Row]) -> list[Row]:
@@ -68,40 +77,22 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", printable(text))
 
 
-def _models(root: Path, places: Sequence[str], known: Container[str]) -> Iterator[str]:
+def keys(places: Sequence[str]) -> list[str]:
+    """Each one `composed`, unless another differs from it only in that."""
+    spellings = Counter(map(composed, set(places)))
+    return [composed(place) if spellings[composed(place)] == 1 else printable(place) for place in places]
+
+
+def _models(root: Path, places: Iterable[str], held: Collection[str]) -> Iterator[str]:
     for place in dict.fromkeys(places):
         if (root / place).exists():
-            paths = list_models(root, place, kept=lambda path: composed(path) in known)
+            paths = list_models(root, place, lambda path: composed(path) in held)
             yield from (path for path in paths if path == place or not is_twin(path))
 
 
-def facts(file: ModelFile, known: Mapping[str, Any] | None, limits: Limits) -> dict[str, Any]:
-    """The catalog's columns about a file's content. `known` is its row so far."""
-    if known and known.get("stamp") and known["stamp"] == _stamp(file.root, known["files"]):
-        return {name: known[name] for name in _FACTS}
-    started = time.time_ns()
-    try:
-        if printable(file.path) != file.path:
-            raise BadObject("bad_name", "The file's name is not valid UTF-8. Rename it.")
-        contents = inspect(file, limits)
-    except BadObject as fault:
-        return dict.fromkeys(_FACTS) | {"error_kind": fault.kind, "error": printable(fault.reason)}
-    return dict.fromkeys(_FACTS) | {
-        "sha256": contents.sha256,
-        "content_hash": contents.content_hash,
-        "size": contents.size,
-        "files": [printable(name) for name in contents.files],
-        # Without a stamp the file is inspected on every run, so a texture that turns up is noticed.
-        "stamp": _stamp(file.root, contents.files, started) if contents.complete else None,
-    }
+def _is_under(path: str, places: Collection[str]) -> bool:
+    return bool(places) and (path in places or any(str(up) in places for up in PurePosixPath(path).parents))
 
 
-def _stamp(root: Path, files: Sequence[str], settled_by: int | None = None) -> str | None:
-    """None if a file is gone, or was still being written while it was hashed."""
-    try:
-        stats = [(root / name).stat() for name in files]
-    except OSError:
-        return None
-    if settled_by and any(stat.st_ctime_ns > settled_by for stat in stats):
-        return None
-    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - `Path.is_dir` raises below a folder that is locked

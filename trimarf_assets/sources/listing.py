@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -14,10 +14,13 @@ from trimarf_assets.text import read_text
 _TITLE_LINES = 10
 
 
-def read_listing(path: Path, headings: Collection[str]) -> pl.DataFrame:
+def read_listing(
+    path: Path, headings: Collection[str], is_comment: Callable[[str], bool] = lambda line: True
+) -> pl.DataFrame:
     """Column names are in lower case without spaces or dashes, text is trimmed, and blank rows are gone.
 
     A text file whose first lines hold none of the `headings` is a plain list, and has the one column `line`.
+    There, `is_comment` is asked about each line that starts with `#`.
     """
     try:
         if path.suffix.lower() == ".parquet":
@@ -25,7 +28,7 @@ def read_listing(path: Path, headings: Collection[str]) -> pl.DataFrame:
         elif path.suffix.lower() in (".jsonl", ".ndjson"):
             frame = pl.read_ndjson(read_text(path).strip().encode(), infer_schema_length=None)
         else:
-            frame = _read_delimited(read_text(path), headings)
+            frame = _read_delimited(read_text(path), headings, is_comment)
         frame = frame.rename(_heading)
     except (pl.exceptions.PolarsError, csv.Error) as error:
         raise TrimarfError(f"Can't read {path}: {str(error).strip().splitlines()[0]}") from None
@@ -42,7 +45,7 @@ def _heading(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-def _read_delimited(text: str, headings: Collection[str]) -> pl.DataFrame:
+def _read_delimited(text: str, headings: Collection[str], is_comment: Callable[[str], bool]) -> pl.DataFrame:
     lines = re.split(r"\r\n?|\n", text)
     # A title, or Excel's `sep=` note, may stand above the headings.
     for start, line in enumerate(lines[:_TITLE_LINES]):  # noqa: B007
@@ -51,9 +54,8 @@ def _read_delimited(text: str, headings: Collection[str]) -> pl.DataFrame:
             break
     else:
         plain = (line.strip().strip('"') for line in lines)
-        return pl.DataFrame(
-            {"line": [line for line in plain if not line.startswith("#")]}, {"line": pl.String}
-        )
+        entries = [line for line in plain if not (line.startswith("#") and is_comment(line))]
+        return pl.DataFrame({"line": entries}, {"line": pl.String})
     body = io.StringIO("\n".join(lines[start:]))
     rows = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     names = [name if name.strip() else f"_{number}" for number, name in enumerate(next(rows))]

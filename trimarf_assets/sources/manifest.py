@@ -2,32 +2,27 @@
 
 import os
 import re
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from typing import get_args
 from urllib.parse import unquote, urlsplit
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.files import ModelFile
-from trimarf_assets.settings.geometry import Axis, Limits
+from trimarf_assets.geometry.formats import extension, is_3d
+from trimarf_assets.settings.geometry import Axis
 from trimarf_assets.sources import objaverse
-from trimarf_assets.sources.folder import Row, composed, facts, with_ids
+from trimarf_assets.sources.addresses import bare, is_remote, stored
+from trimarf_assets.sources.folder import Found, keys, with_ids
+from trimarf_assets.sources.identity import Row
+from trimarf_assets.sources.inspector import Inspector
+from trimarf_assets.sources.layouts import SELF_CONTAINED, remote_content
 from trimarf_assets.sources.listing import column, read_listing
 
+_PLACES = ("uri", "url", "path", "file", "filename", "file_name", "filepath", "file_path", "fileidentifier")
 _COLUMNS = {
-    "uri": (
-        "uri",
-        "url",
-        "path",
-        "file",
-        "filename",
-        "file_name",
-        "filepath",
-        "file_path",
-        "fileidentifier",
-        "line",
-    ),
     "source_id": ("source_id", "id", "uid"),
     "license": ("license", "licence"),
     "sha256": ("sha256",),
@@ -35,80 +30,158 @@ _COLUMNS = {
     "up": ("up",),
     "type": ("type", "filetype", "file_type"),
 }
-_SECRET = re.compile(r"://[^/]*@|[?&][\w-]*(?:signature|sig|token|key|password)=", re.IGNORECASE)
+_HOW = "must have one path or address a line, or a column `path` or `url`"
 
 
-def manifest_rows(path: Path, known: Mapping[str, Row], limits: Limits, limit: int | None) -> list[Row]:
-    """`known` has the catalog's rows so far, by uri."""
-    frame = read_listing(path, [*_COLUMNS["uri"][:-1], *_COLUMNS["source_id"]])
+def manifest_rows(
+    path: Path,
+    known: Mapping[str, Row],
+    failed: Callable[[], Collection[str]],
+    inspector: Inspector,
+    limit: int | None,
+) -> Found:
+    """`known` has the catalog's rows so far, by uri. `failed` gives the ids of those that have failed."""
+    notes: list[str] = []
+    entries = _entries(path, notes)
+    addresses = {place for entry in entries for place in entry["places"] if is_remote(place)}
+    namesakes = Counter(map(bare, addresses))
+    entries = entries[:limit]
+    files = [_file_to_use(entry["places"], path.parent, known, failed) for entry in entries]
+    described = iter(inspector.describe([(file, known.get(_uri(file))) for file in files if file]))
+    # The first column tells the objects apart, whichever one the file is taken from.
+    places = [_place(entry["places"][0], path.parent) for entry in entries]
+    rows: dict[str, Row] = {}
+    for entry, file, place, key in zip(entries, files, places, keys(places), strict=True):
+        row = {name: value for name, value in entry.items() if value and name not in ("places", "type")}
+        row |= {"key": entry.get("source_id") or key, "has_id": "source_id" in row, "place": stored(place)}
+        if not file:
+            row |= _remote(entry, namesakes)
+        elif facts := next(described):
+            row |= {"uri": _uri(file), "path": file.path} | _checked(facts, entry.get("sha256"))
+        else:
+            continue
+        if rows.get(row["key"], row)["uri"] != row["uri"]:
+            raise TrimarfError(f"{path} gives the id {bare(row['key'])!r} to two different files.")
+        rows[row["key"]] = row
+    return Found(with_ids(list(rows.values())), notes=notes)
+
+
+def addresses_in(path: Path) -> dict[str, str]:
+    """Its whole addresses, by their `stored` form, and by their `bare` one where that tells them apart."""
+    addresses = {place for entry in _entries(path, []) for place in entry["places"] if is_remote(place)}
+    namesakes = Counter(map(bare, addresses))
+    alone = {bare(address): address for address in addresses if namesakes[bare(address)] == 1}
+    return alone | {stored(address): address for address in addresses}
+
+
+def _entries(path: Path, notes: list[str]) -> list[Row]:
+    """Its lines, each with `places`: the paths and addresses that it gives."""
+
+    def is_comment(line: str) -> bool:
+        if not is_3d(line) or re.match(r"#+\s", line):
+            return not _is_here(_local_file(line, path.parent))
+        if not (is_entry := _is_here(_local_file(line, path.parent))):
+            notes.append(f"{path}: {bare(line.lstrip('#'))!r} follows a #, and is taken for a comment.")
+        return not is_entry
+
+    frame = read_listing(path, [*_PLACES, *_COLUMNS["source_id"]], is_comment)
+    if not (columns := [name for name in (*_PLACES, "line") if name in frame.columns]):
+        raise TrimarfError(f"{path} {_HOW}.")
     names = {key: name for key, choices in _COLUMNS.items() if (name := column(frame, choices))}
-    if "uri" not in names:
-        raise TrimarfError(f"{path} must have one path or address a line, or a column `path` or `url`.")
-    given = frame.select(**{key: frame[name].cast(str) for key, name in names.items()})
-    if given["uri"].has_nulls():
-        row = given["uri"].is_null().arg_true()[0] + 1
-        raise TrimarfError(f"{path}: object {row} has nothing in the column `{names['uri']}`.")
-    with ThreadPoolExecutor() as pool:
-        rows = list(pool.map(lambda row: _row(row, path, known, limits), given[:limit].to_dicts()))
-    places: dict[str, str] = {}
-    for row in rows:
-        if places.setdefault(row["key"], row["uri"]) != row["uri"]:
-            raise TrimarfError(f"{path} gives the id {row['key']!r} to two different files.")
-    return with_ids(list({row["key"]: row for row in rows}.values()))
-
-
-def _row(given: dict[str, Any], manifest: Path, known: Mapping[str, Row], limits: Limits) -> Row:
-    uri, kind = given.pop("uri"), given.pop("type", None)
-    given |= {key: value.lower() for key in ("sha256", "up") if (value := given.get(key))}
-    if given.get("up") not in (None, *get_args(Axis)):
-        raise TrimarfError(
-            f"{manifest}: `up` is {given['up']!r}, and must be x, y or z, with or without a minus."
-        )
-    if re.match(r"(https?|s3)://", uri, re.IGNORECASE):
-        if _SECRET.search(uri) and not objaverse.GITHUB.fullmatch(uri):
-            raise TrimarfError(
-                f"{manifest} has an address with a password or a signature, which the lake would store."
-            )
-        scheme, _, rest = uri.partition("://")
-        row: Row = {"uri": f"{scheme.lower()}://{rest}", "path": _remote_path(uri, kind), "place": uri}
-    else:
-        file = _local_file(uri, manifest.parent)
-        row = {"uri": str(file.root / file.path), "path": file.path}
-        row["place"] = file.path if file.root == manifest.parent else row["uri"]
-        row |= facts(file, known.get(row["uri"]), limits)
-        if row["sha256"] and given.get("sha256") not in (None, row["sha256"]):
-            row |= {
-                "error_kind": "corrupt",
-                "error": "The file does not have the manifest's sha256.",
-                "stamp": None,
-            }
-        given.pop("sha256", None)
-    return (
-        row
-        | {key: value for key, value in given.items() if value}
-        | {"key": given.get("source_id") or composed(row["place"])}
+    given = frame.select(
+        *(frame[name].cast(str) for name in columns),
+        **{key: frame[name].cast(str) for key, name in names.items()},
     )
+    entries = [_entry(row, columns, path, number) for number, row in enumerate(given.to_dicts(), start=1)]
+    if columns == ["line"] and entries and path.suffix.lower() != ".txt":
+        [first] = entries[0]["places"]
+        if not (is_remote(first) or is_3d(first) or _is_here(_local_file(first, path.parent))):
+            raise TrimarfError(f"{path} {_HOW}. It starts with {first[:60]!r}.")
+    return entries
+
+
+def _entry(row: Row, columns: list[str], manifest: Path, number: int) -> Row:
+    if not (places := [_as_address(place) for name in columns if (place := row.pop(name))]):
+        raise TrimarfError(f"{manifest}: object {number} has nothing in the column `{columns[0]}`.")
+    if any(re.match(r"(https?|s3)://[^/?#]*@", place) for place in places):
+        raise TrimarfError(f"{manifest} has an address with a password, which the lake would store.")
+    row |= {key: value.lower() for key in ("sha256", "up") if (value := row.get(key))}
+    if row.get("up") not in (None, *get_args(Axis)):
+        raise TrimarfError(
+            f"{manifest}: `up` is {row['up']!r}, and must be x, y or z, with or without a minus."
+        )
+    return row | {"places": places}
+
+
+def _as_address(place: str) -> str:
+    scheme, _, rest = place.partition("://")
+    return f"{scheme.lower()}://{rest}" if is_remote(place) else place
+
+
+def _file_to_use(
+    places: list[str], folder: Path, known: Mapping[str, Row], failed: Callable[[], Collection[str]]
+) -> ModelFile | None:
+    """None for the address. A file that is here comes first, unless that would redo an object."""
+    files = [_local_file(place, folder) for place in places if not is_remote(place)]
+    if len(places) == 1:
+        return files[0] if files else None
+    for place in places:
+        row = known.get(stored(place) if is_remote(place) else _uri(_local_file(place, folder)))
+        if row and row["object_id"] not in failed():
+            return None if is_remote(place) else _local_file(place, folder)
+    return next(filter(_is_here, files), files[0] if len(files) == len(places) else None)
+
+
+def _remote(entry: Row, namesakes: Mapping[str, int]) -> Row:
+    address, sha256 = next(filter(is_remote, entry["places"])), entry.get("sha256")
+    path = _remote_path(bare(address), entry.get("type"))
+    row = {"uri": stored(address), "address": address, "path": path}
+    if not (sha256 and extension(path) in SELF_CONTAINED):
+        # A query string may be a key that is renewed, unless it is all that tells two addresses apart.
+        apart = entry.get("source_id") or address if namesakes[bare(address)] > 1 else None
+        row["stamp"] = digest([bare(address), apart, sha256])
+    return row | {"content_hash": remote_content(address, extension(path), sha256)}
+
+
+def _checked(facts: Row, sha256: str | None) -> Row:
+    if facts["sha256"] and sha256 not in (None, facts["sha256"]):
+        wrong = "The file does not have the manifest's sha256."
+        return facts | {"error_kind": "corrupt", "error": wrong, "stamp": None}
+    return facts
+
+
+def _place(text: str, folder: Path) -> str:
+    if is_remote(text):
+        return text
+    file = _local_file(text, folder)
+    return file.path if file.root == folder else _uri(file)
 
 
 def _local_file(text: str, folder: Path) -> ModelFile:
     """Side files may come from the manifest's folder or, for a file outside it, from the file's own."""
-    path = Path(os.path.normpath(folder / Path(text.replace("\\", "/")).expanduser()))
-    archive = next((parent for parent in path.parents if parent.suffix.lower() == ".zip"), path)
-    root = folder if path.is_relative_to(folder) and path != folder else archive.parent
+    path = Path(os.path.normpath(folder / os.path.expanduser(text.replace("\\", "/"))))  # noqa: PTH111
+    root = folder if path.is_relative_to(folder) and path != folder else _on_disk(path).parent
     return ModelFile(root, path.relative_to(root).as_posix())
+
+
+def _on_disk(path: Path) -> Path:
+    return next((parent for parent in path.parents if parent.suffix.lower() == ".zip"), path)
+
+
+def _uri(file: ModelFile) -> str:
+    return str(file.root / file.path)
+
+
+def _is_here(file: ModelFile) -> bool:
+    path = file.root / file.path
+    return any(map(os.path.isfile, (path, _on_disk(path))))
 
 
 def _remote_path(uri: str, kind: str | None) -> str:
     if github := objaverse.GITHUB.fullmatch(uri):
         return github["path"]
-    if uri.lower().startswith("s3://"):
+    if uri.startswith("s3://"):
         return uri.split("/", 3)[-1]
-    kind = (
-        "glb"
-        if objaverse.SKETCHFAB.fullmatch(uri)
-        else "stl"
-        if objaverse.THINGIVERSE.fullmatch(uri)
-        else kind
-    )
+    kind = "glb" if objaverse.sketchfab_uid(uri) else "stl" if objaverse.THINGIVERSE.fullmatch(uri) else kind
     name = PurePosixPath(unquote(urlsplit(uri.replace("[", "%5B").replace("]", "%5D")).path)).name or "model"
     return name if PurePosixPath(name).suffix or not kind else f"{name}.{kind.lstrip('.')}"

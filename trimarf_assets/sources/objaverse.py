@@ -32,7 +32,18 @@ THINGIVERSE = re.compile(r"https://www\.thingiverse\.com/thing:(?P<thing>\d+)/fi
 SMITHSONIAN = re.compile(r"https://(?:[\w-]+\.)*si\.edu/.+", re.ASCII)
 ORIGINS = {"sketchfab": SKETCHFAB, "smithsonian": SMITHSONIAN, "github": GITHUB, "thingiverse": THINGIVERSE}
 
+_SKETCHFAB_PAGE = re.compile(
+    r"https?://(?:www\.)?sketchfab\.com/(?:3d-)?models/(?:[^/?#]*-)?(?P<uid>[0-9a-f]{32})(?:[/?#].*)?",
+    re.IGNORECASE,
+)
 _loading = threading.Lock()
+
+
+def sketchfab_uid(address: str) -> str | None:
+    """Also of the address that a browser shows, which has the title before the uid."""
+    if page := _SKETCHFAB_PAGE.fullmatch(address):
+        return page["uid"].lower()
+    return plain["uid"] if (plain := SKETCHFAB.fullmatch(address)) else None
 
 
 def home() -> Path:

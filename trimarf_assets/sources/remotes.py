@@ -5,7 +5,8 @@ import os
 import posixpath
 import subprocess
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -19,10 +20,13 @@ from trimarf_assets.sources.web import DEAD_LINK, Unreachable, Web, save
 _LFS_POINTER = b"version https://git-lfs"
 _GIT_SECONDS = 600
 _NOTHING_TO_READ = ("InvalidRange", "NoSuchKey", "AccessDenied", "InvalidObjectState")
+_NO_KEY = "The bucket no longer has this key."
 
 
 class Remote(Protocol):
-    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None: ...
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> str | None:
+        """Returns the file's validator, if it has one."""
+        ...
 
     def listing(self, folder: str) -> Listing | None:
         """None where the place can't be listed."""
@@ -37,12 +41,18 @@ class Address:
     url: str
     main: str
 
-    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None:
-        beside = urljoin(self.url, f"./{quote(posixpath.relpath(path, posixpath.dirname(self.main) or '.'))}")
-        self.web.download(self.url if path == self.main else beside, to, sha256, most_bytes)
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> str | None:
+        return self.web.download(self._address(path), to, sha256, most_bytes)
+
+    def validator(self, path: str) -> str | None:
+        return self.web.validator(self._address(path))
 
     def listing(self, folder: str) -> None:
         return None
+
+    def _address(self, path: str) -> str:
+        beside = f"./{quote(posixpath.relpath(path, posixpath.dirname(self.main) or '.'))}"
+        return self.url if path == self.main else urljoin(self.url, beside)
 
 
 @dataclass(frozen=True)
@@ -57,9 +67,7 @@ class GitHub:
         file = f"{self.repository}/{self.commit}/{quote(path)}"
         self.web.download(f"https://raw.githubusercontent.com/{file}", to, None, most_bytes)
         with to.open("rb") as saved:
-            start = saved.read(1024)
-            saved.seek(0)
-            found = hashlib.file_digest(saved, "sha256").hexdigest()
+            start, found = saved.read(1024), sha256_of(to)
         if start.startswith(_LFS_POINTER):
             stated = start.partition(b"oid sha256:")[2][:64].decode("ascii", "replace")
             self.web.download(f"https://media.githubusercontent.com/media/{file}", to, stated, most_bytes)
@@ -119,19 +127,41 @@ class S3Prefix:
     bucket: str
     prefix: str
     """Empty, or ending in a slash."""
+    etags: Mapping[str, str] | None = field(default=None, compare=False)
+    """By path, where the whole prefix has just been listed."""
     _listings: dict[str, Listing] = field(default_factory=dict, compare=False)
 
-    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> None:
-        from botocore.exceptions import BotoCoreError, ClientError
+    @staticmethod
+    def of(uri: str, path: str, etags: Mapping[str, str] | None = None) -> "S3Prefix":
+        """The one in which the object at `uri` has that path."""
+        bucket, _, prefix = uri.removeprefix("s3://").removesuffix(path).partition("/")
+        return S3Prefix(bucket, prefix, etags)
 
+    def download(self, path: str, to: Path, sha256: str | None, most_bytes: float) -> str:
         to.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with self._asking():
             found = s3_client().get_object(Bucket=self.bucket, Key=self.prefix + path)
             with closing(found["Body"]) as body:
                 save(body.iter_chunks(1 << 20), found["ContentLength"], to, sha256, most_bytes)
+        return found["ETag"]
+
+    def validator(self, path: str) -> str:
+        if self.etags is None:
+            with self._asking():
+                return s3_client().head_object(Bucket=self.bucket, Key=self.prefix + path)["ETag"]
+        if path not in self.etags:
+            raise BadObject(DEAD_LINK, _NO_KEY)
+        return self.etags[path]
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
         except (BotoCoreError, ClientError) as error:
-            if getattr(error, "response", None) and error.response["Error"]["Code"] == "NoSuchKey":
-                raise BadObject(DEAD_LINK, "The bucket no longer has this key.") from None
+            if isinstance(error, ClientError) and error.response["Error"]["Code"] in ("NoSuchKey", "404"):
+                raise BadObject(DEAD_LINK, _NO_KEY) from None
             raise Unreachable(f"s3://{self.bucket}", str(error)) from None
 
     def read(self, path: str, start: int, count: int) -> bytes:
@@ -176,6 +206,15 @@ def s3_pages(bucket: str, prefix: str, **options: str) -> list[dict[str, Any]]:
         )
     except (BotoCoreError, ClientError) as error:
         raise Unreachable(f"s3://{bucket}", str(error)) from None
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def host_of(uri: str) -> str:
+    return uri.split("/")[2]
 
 
 def is_safe(path: str) -> bool:

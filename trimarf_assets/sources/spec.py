@@ -15,7 +15,7 @@ MANIFESTS = (".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".ndjson")
 _Several = BeforeValidator(lambda text: [part.strip().lower() for part in text.split("+")])
 
 
-class Selection(Section):
+class Subset(Section):
     """Part of a data set."""
 
     origin: Annotated[tuple[Literal["sketchfab", "github", "smithsonian", "thingiverse"], ...], _Several] = ()
@@ -65,8 +65,8 @@ def parse(text: str) -> Spec:
     return Spec("manifest" if path.is_file() and path.suffix.lower() in MANIFESTS else "folder", str(path))
 
 
-def selection(spec: Spec) -> Selection:
-    return Selection.model_validate(_options(spec.kind, spec.location))
+def subset(spec: Spec) -> Subset:
+    return Subset.model_validate(_options(spec.kind, spec.location))
 
 
 def existing_path(text: str | Path) -> Path:
@@ -90,7 +90,7 @@ def _options(data_set: str, text: str) -> dict[str, Any]:
             f"{data_set} has no option {unknown[0]!r}. It has: {keys}. Join several values with +."
         )
     try:
-        Selection.model_validate(given)
+        Subset.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise TrimarfError(f"{data_set}:{problem['loc'][0]}: {problem['msg']}") from None

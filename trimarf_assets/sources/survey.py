@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,27 +15,23 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
 from trimarf_assets.lake.state import State
-from trimarf_assets.lake.store import Lake, among, literal
-from trimarf_assets.sources.folder import Row, folder_rows
-from trimarf_assets.sources.layouts import SELF_CONTAINED
+from trimarf_assets.lake.store import Lake, literal
+from trimarf_assets.sources.census import DESCRIPTION, Census, on_disk
+from trimarf_assets.sources.identity import Row
+from trimarf_assets.sources.layouts import REMOTE_CONTENT
 from trimarf_assets.sources.registry import Registry, Source
-from trimarf_assets.sources.spec import DATA_SETS, Spec, selection
+from trimarf_assets.sources.spec import DATA_SETS, MANIFESTS, Spec, subset
 
 MEMORY = "1200MB"
 """Beyond this DuckDB spills to the temporary folder."""
-PLACEMENT = ("batch", "first_batch", "position", "added_at")
-DESCRIPTION = [column for column in OBJECTS.columns if column.name not in PLACEMENT]
-_GIVEN = pa.schema(
-    [("key", pa.string()), ("seen", pa.bool_())]
-    + [column.field for column in DESCRIPTION if column.name not in ("object_id", "source")]
-)
+_GIVEN = pa.schema([column.field for column in DESCRIPTION] + [("seen", pa.bool_())])
 
 
 class Survey:
     """What some sources hold now, in the table `listed` of `db`. Making one writes nothing to the lake.
 
     With no specs it looks at all the lake's sources, or at those of some `kinds`. `limit` keeps the first
-    so many models.
+    so many models. A `glance` reads no model: it is only good for telling whether to look properly.
     """
 
     def __init__(
@@ -44,6 +41,7 @@ class Survey:
         specs: Sequence[Spec] = (),
         limit: int | None = None,
         kinds: Collection[str] | None = None,
+        glance: bool = False,
     ) -> None:
         self.lake, self._settings, self._limit = lake, state.settings, limit
         exists = lake.settings_if_any() is not None
@@ -53,38 +51,67 @@ class Survey:
         columns = ", ".join(f'"{column.name}" {column.type}' for column in DESCRIPTION)
         self.db.execute(f"SET memory_limit = '{MEMORY}'; CREATE TEMP TABLE listed ({columns}, seen BOOLEAN)")
         self._registry = Registry(self.db)
-        self._before = dict(self._registry.sources)
-        self.complete: list[str] = []
-        """The sources of which `listed` has every object that is still there."""
+        self._census = census = Census(self.db, self._registry, state.settings, glance)
         self.size = 0
-        if not (specs or kinds or self._before):
+        self.notes: list[str] = []
+        """What the user should know of things that were left out."""
+        self.faults: list[str] = []
+        """Why sources or files could not be read just now. Their objects stay as they were."""
+        if not (specs or kinds or self._registry.sources):
             raise TrimarfError("The lake has no sources yet. Name a folder of 3D models.")
-        for source, places in self._named(specs) if specs else self._known(kinds):
-            if self._room != 0:
-                self._list(source, places)
-        if specs and not self.size:
-            raise TrimarfError(f"Found no 3D files in {', '.join(map(str, specs))}.")
-        first = "SELECT min(rowid) FROM listed ANTI JOIN removals USING (object_id) GROUP BY object_id"
-        self.db.execute(f"DELETE FROM listed WHERE rowid NOT IN ({first})")
+        if specs:
+            self._list_named(specs)
+        else:
+            self._list_known(kinds)
+        self._drop_refused()
+        self.db.register("given", _as_table(census.rows()))
+        self.db.execute("""
+            INSERT INTO listed BY NAME
+            SELECT * REPLACE (coalesce(seen, true) AS seen, coalesce(missing, false) AS missing) FROM given
+        """)
         self.size = query.count(self.db, "listed WHERE seen")
-
-    @property
-    def vanished(self) -> list[Source]:
-        return [source for source in self._registry.sources.values() if source.has_vanished]
+        self.refusals, self.confirmed, self.unread = (
+            census.refusals,
+            census.confirmed,
+            census.inspector.unread,
+        )
+        self.notes += census.notes
+        self.faults += census.inspector.faults
+        if census.refused:
+            self.notes.append(f"Left out, as taken down: {census.refused:,} of the files.")
 
     @property
     def changed_sources(self) -> list[Source] | None:
         """All the sources, if any of them is new or has changed."""
-        return None if self._registry.sources == self._before else list(self._registry.sources.values())
+        return list(self._registry.sources.values()) if self._registry.has_changed else None
 
     def found(self) -> pa.ChunkedArray:
         return self.db.sql("SELECT object_id FROM listed WHERE seen").to_arrow_table()["object_id"]
 
-    @property
-    def _room(self) -> int | None:
-        return self._limit and max(0, self._limit - self.size)
+    def _list_named(self, specs: Sequence[Spec]) -> None:
+        empty = [
+            _why_empty(source, places) for source, places in self._named(specs) if self._list(source, places)
+        ]
+        if not self.size:
+            causes = [*self._census.inspector.faults, *self.notes, *self._census.notes]
+            raise TrimarfError(" ".join([*empty, *causes[:1]]))
+        self.notes += empty
 
-    def _named(self, specs: Sequence[Spec]) -> Iterator[tuple[Source, Sequence[str]]]:
+    def _list_known(self, kinds: Collection[str] | None) -> None:
+        for source in list(self._registry.sources.values()):
+            if kinds and source.kind not in kinds:
+                continue
+            has_objects = any(not row["missing"] for row in self._census.held(source))
+            if source.has_vanished:
+                self.notes += [f"The source {source.root} is gone. Its rows are kept."] * has_objects
+                continue
+            try:
+                if self._list(source, places := self._places(source)) and has_objects:
+                    self.notes.append(f"{_why_empty(source, places)} Its rows are kept.")
+            except TrimarfError as fault:
+                self.faults.append(str(fault))
+
+    def _named(self, specs: Sequence[Spec]) -> Iterator[tuple[Source | Spec, Sequence[str]]]:
         """Each source, with the places in it or the selections of it."""
         paths = [Path(spec.location) for spec in specs if spec.kind == "folder"]
         yield from ((self._registry.sources[name], at) for name, at in self._registry.select(paths).items())
@@ -92,83 +119,80 @@ class Survey:
             if spec.kind in DATA_SETS and self._limit:
                 # Remembered, or the next refresh would catalogue the whole data set.
                 spec = replace(spec, location=f"{spec.location},limit={self._limit}".lstrip(","))
-            if spec.kind != "folder":
+            if spec.kind == "manifest":
+                yield self._registry.find(spec.kind, spec.location) or spec, [""]
+            elif spec.kind != "folder":
                 yield self._registry.add(spec), [spec.location]
 
-    def _known(self, kinds: Collection[str] | None) -> Iterator[tuple[Source, Sequence[str]]]:
-        for source in self._before.values():
-            if source.has_vanished or (kinds and source.kind not in kinds):
-                continue
-            if source.kind in DATA_SETS:
-                # A list of ids that has been deleted leaves its objects as they are.
-                lists = {text: selection(Spec(source.kind, text)).ids for text in source.selections}
-                yield source, [text for text, ids in lists.items() if ids is None or ids.exists()]
-            elif source.whole:
-                yield source, [""]
-            else:
-                yield source, sorted({(row["files"] or [row["path"]])[0] for row in self._catalog(source)})
-
-    def _list(self, source: Source, places: Sequence[str]) -> None:
+    def _places(self, source: Source) -> list[str]:
         if source.kind in DATA_SETS:
-            from trimarf_assets.sources.data_sets import data_set
-            from trimarf_assets.sources.web import Web
+            # A list of ids that has been deleted leaves its objects as they are.
+            lists = {text: subset(Spec(source.kind, text)).ids for text in source.selections}
+            return [text for text, ids in lists.items() if ids is None or ids.exists()]
+        return [""] if source.whole else sorted(set(map(on_disk, self._census.held(source))))
 
+    def _list(self, source: Source | Spec, places: Sequence[str]) -> bool:
+        """Returns whether it was listed and has nothing."""
+        room, before = self._limit and max(0, self._limit - self.size), self.size
+        if room == 0:
+            return False
+        if isinstance(source, Source) and source.kind in DATA_SETS:
             for place in places:
-                try:
-                    self._insert(
-                        source, data_set(self.db, Spec(source.kind, place), Web(self._settings.downloads))
-                    )
-                except (duckdb.InvalidInputException, duckdb.BinderException) as error:
-                    raise TrimarfError(
-                        f"An index of {source.name} is damaged: {str(error).splitlines()[0]}"
-                    ) from None
-            return
-        rows = self._rows(source, places)
-        self.db.register("given", _as_table(rows))
-        self._insert(source, "FROM given")
-        if rows and self._limit is None and source.kind != "folder":
-            self.complete.append(source.name)
+                self.size += self._list_data_set(source, place)
+        else:
+            self.size += self._census.add(source, places, room)
+        return self.size == before and not self._census.inspector.unread
 
-    def _rows(self, source: Source, places: Sequence[str]) -> list[Row]:
-        # Imported on demand, as they are slow to load and most runs have only folders.
-        if source.kind == "s3":
-            from trimarf_assets.sources.s3_prefix import prefix_rows
+    def _list_data_set(self, source: Source, place: str) -> int:
+        from trimarf_assets.sources.data_sets import data_set
+        from trimarf_assets.sources.web import Web
 
-            return prefix_rows(source.location, {row["path"] for row in self._catalog(source)}, self._room)
-        known, limits = self._catalog(source), self._settings.limits
-        if source.kind == "manifest":
-            from trimarf_assets.sources.manifest import manifest_rows
+        try:
+            select = data_set(self.db, Spec(source.kind, place), Web(self._settings.downloads), self.notes)
+            return self.db.execute(f"""
+                INSERT INTO listed BY NAME
+                SELECT
+                    *,
+                    {literal(source.name)} AS source,
+                    left(sha256(concat({literal(source.name)}, chr(10), source_id)), 24) AS object_id,
+                    true AS seen,
+                    false AS missing,
+                    if(error IS NULL, NULL, 'bad_id') AS error_kind,
+                    if(error IS NULL, {REMOTE_CONTENT}, NULL) AS content_hash
+                FROM ({select})
+            """).fetchall()[0][0]
+        except (duckdb.InvalidInputException, duckdb.BinderException) as error:
+            raise TrimarfError(
+                f"An index of {source.name} is damaged: {str(error).splitlines()[0]}"
+            ) from None
 
-            return manifest_rows(source.root, {row["uri"]: row for row in known}, limits, self._room)
-        inner = [other.root for other in self._registry.inside(source.root) if other.name != source.name]
-        return folder_rows(source.root, places, inner, known, limits, self._room)
+    def _drop_refused(self) -> None:
+        """Of the data sets' rows: the repeated, and what was taken down, but for copies in the catalog."""
+        if query.count(self.db, "listed"):
+            self.db.execute("""
+                DELETE FROM listed WHERE rowid NOT IN (
+                    SELECT min(rowid) FROM listed ANTI JOIN removals USING (object_id) GROUP BY object_id
+                );
+                DELETE FROM listed WHERE object_id IN (
+                    SELECT object_id
+                    FROM (FROM listed WHERE sha256 IN (SELECT unnest(contents) FROM removals))
+                    ANTI JOIN objects USING (object_id, sha256)
+                )
+            """)
 
-    def _catalog(self, source: Source) -> list[Row]:
-        described = f"SELECT * EXCLUDE ({', '.join(PLACEMENT)}) FROM objects"
-        return query.rows(self.db, f"{described} WHERE source = {literal(source.name)} ORDER BY position")
 
-    def _insert(self, source: Source, select: str) -> None:
-        """Work out what a listing leaves open. A remote file is known by its digest or its address."""
-        self.db.register("no_rows", _as_table([]))
-        kind = r"lower(regexp_extract(path, '\.[^./]*$'))"
-        self.db.execute(f"""
-            INSERT INTO listed BY NAME
-            SELECT
-                * EXCLUDE (key, seen, missing, content_hash, error_kind),
-                {literal(source.name)} AS source,
-                left(sha256(concat({literal(source.name)}, chr(10), key)), 24) AS object_id,
-                coalesce(seen, true) AS seen,
-                coalesce(missing, false) AS missing,
-                coalesce(error_kind, if(error IS NULL, NULL, 'bad_id')) AS error_kind,
-                coalesce(content_hash, CASE
-                    WHEN error IS NOT NULL THEN NULL
-                    WHEN sha256 IS NOT NULL AND {among(kind, SELF_CONTAINED)}
-                        THEN sha256({kind} || ' ' || sha256)
-                    ELSE sha256(concat(uri, ' ', sha256))
-                END) AS content_hash
-            FROM (({select}) UNION ALL BY NAME FROM no_rows)
-        """)
-        self.size = query.count(self.db, "listed WHERE seen")
+def _why_empty(source: Source | Spec, places: Sequence[str]) -> str:
+    if source.kind in DATA_SETS:
+        return f"Found no objects in {Spec(source.kind, next(iter(places), ''))}."
+    path = Path(source.location, *places[:1]) if source.kind == "folder" else None
+    if path and path.is_file() and path.suffix.lower() != ".zip":
+        return (
+            f"{path} is neither a 3D file nor a manifest. "
+            f"Save a list of models as one of: {', '.join(MANIFESTS)}."
+        )
+    if path and os.access(path, os.R_OK) and path.is_dir() and not any(path.iterdir()):
+        return f"Found no 3D files in {path}: it is empty. If a disk belongs there, mount it."
+    return f"Found no 3D files in {path or source.location}."
 
 
 def _as_table(rows: Sequence[Row]) -> pa.Table:

@@ -19,6 +19,8 @@ from trimarf_assets.settings import Downloads
 
 DEAD_LINK, CORRUPT = "dead_link", "corrupt_download"
 LONGEST_WAIT = 300
+STRIKES = 6
+"""Objects out of reach in a row, after which their host is asked for no more."""
 _REDIRECTS = 5
 # A redirect may stay on its host, or move within one of these families.
 _FAMILIES = (("huggingface.co", "hf.co"), ("github.com", "githubusercontent.com"), ("si.edu",))
@@ -30,6 +32,10 @@ class Unreachable(Exception):
     def __init__(self, url: str, why: str, wait: float | None = None, throttled: bool = False) -> None:
         super().__init__(f"{urlsplit(url).netloc}: {why}")
         self.url, self.wait, self.throttled = url, wait, throttled
+
+
+class Denied(Unreachable):
+    """HTTP 401 or 403. Either the file is private, or the host lets nobody in just now."""
 
 
 def mirrored(url: str) -> str:
@@ -65,12 +71,15 @@ class Web:
         sha256: str | None = None,
         most_bytes: float = float("inf"),
         is_index: bool = False,
-    ) -> None:
-        """Leaves the whole file or none. Raises BadObject for a fault of the link, and else Unreachable."""
+    ) -> str | None:
+        """Leaves the whole file or none, and returns its `validator`.
+
+        Raises BadObject for a fault of the link, and else Unreachable.
+        """
         to.parent.mkdir(parents=True, exist_ok=True)
         draft = to.with_name(f".{uuid.uuid4().hex}.part")
         try:
-            Retrying(
+            validator = Retrying(
                 retry=retry_if_exception(_may_pass),
                 stop=stop_after_attempt(self._settings.attempts),
                 wait=_wait,
@@ -81,22 +90,28 @@ class Web:
             draft.unlink(missing_ok=True)
         if not is_index:
             self._good[urlsplit(url).netloc] = url
+        return validator
+
+    def validator(self, url: str) -> str | None:
+        """What changes when the file does, if its host says. Not by HEAD, which a signed address refuses."""
+        with self._open(url) as response:
+            return _validator(response)
 
     def final_address(self, url: str) -> str:
-        try:
-            with self._open(url) as response:
-                return str(response.url)
-        except httpx.RequestError as error:
-            raise Unreachable(url, type(error).__name__) from None
+        with self._open(url) as response:
+            return str(response.url)
 
     def is_up(self, url: str) -> bool:
         """Whether an object that came from the same host still does. If so, the fault is this link's."""
+        return (good := self._good.get(urlsplit(url).netloc)) is not None and self.serves(good)
+
+    def serves(self, url: str) -> bool:
         try:
-            return bool((good := self._good.get(urlsplit(url).netloc)) and self.final_address(good))
+            return bool(self.final_address(url))
         except (Unreachable, BadObject):
             return False
 
-    def _download(self, url: str, to: Path, sha256: str | None, most_bytes: float) -> None:
+    def _download(self, url: str, to: Path, sha256: str | None, most_bytes: float) -> str | None:
         seconds = self._settings.seconds
         deadline = time.monotonic() + seconds
 
@@ -106,21 +121,27 @@ class Web:
                     raise Unreachable(url, f"a download took over {seconds:g} s (downloads.seconds)")
                 yield block
 
+        with self._open(url) as response:
+            stated = response.headers.get("content-length", "")
+            save(in_time(response), int(stated) if stated.isdigit() else 0, to, sha256, most_bytes)
+            return _validator(response)
+
+    @contextmanager
+    def _open(self, url: str) -> Iterator[httpx.Response]:
         try:
-            with self._open(url) as response:
-                stated = response.headers.get("content-length", "")
-                save(in_time(response), int(stated) if stated.isdigit() else 0, to, sha256, most_bytes)
+            with self._follow(url) as response:
+                yield response
         except httpx.RequestError as error:
             raise Unreachable(url, type(error).__name__) from None
 
     @contextmanager
-    def _open(self, url: str) -> Iterator[httpx.Response]:
+    def _follow(self, url: str) -> Iterator[httpx.Response]:
         first = address = mirrored(url)
         for _ in range(_REDIRECTS + 1):
             try:
                 request = self._client.build_request("GET", address)
-            except httpx.InvalidURL as error:
-                raise BadObject("bad_id", f"The address is not valid: {error}") from None
+            except httpx.InvalidURL:  # its message may quote a part of the address
+                raise BadObject("bad_id", "The address is not valid.") from None
             response = self._client.send(request, stream=True)
             try:
                 if not response.has_redirect_location:
@@ -147,8 +168,17 @@ def _check_status(url: str, response: httpx.Response) -> None:
     throttled = status == 429 or (status == 403 and wait is not None)
     if throttled or status in (407, 408) or status >= 500:
         raise Unreachable(url, f"HTTP {status}", wait, throttled)
+    if status in (401, 403):
+        raise Denied(url, f"HTTP {status}")
     if status != 200:
         raise BadObject(DEAD_LINK, f"{urlsplit(url).hostname} answers HTTP {status} for this file.")
+
+
+def _validator(response: httpx.Response) -> str | None:
+    headers = response.headers
+    if stamp := headers.get("etag") or headers.get("last-modified"):
+        return f"{stamp} {headers.get('content-length', '')}"
+    return None
 
 
 def _may_follow(first: str, target: str) -> bool:
@@ -164,7 +194,7 @@ def _may_follow(first: str, target: str) -> bool:
 
 
 def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Unreachable) or (isinstance(error, BadObject) and error.kind == CORRUPT)
+    return type(error) is Unreachable or (isinstance(error, BadObject) and error.kind == CORRUPT)
 
 
 def _wait(state: RetryCallState) -> float:

@@ -3,10 +3,11 @@
 import dagster as dg
 
 from trimarf_assets.engine.duplicates import update_duplicates
+from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import DUPLICATES
 from trimarf_assets.lake.upgrade import upgrade
-from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment
 from trimarf_assets.orchestration.reporting import column_schema
 
 
@@ -22,10 +23,9 @@ def duplicates_asset(deployment: Deployment) -> dg.AssetsDefinition:
         required_resource_keys={deployment.resource},
     )
     def duplicates(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        lake = deployment.lake(context)
-        with plain_failures():
+        with deployment.step(context) as lake:
             upgrade(lake)
-            version = update_duplicates(lake)
+            version = despite_takedowns(lake, lambda: update_duplicates(lake))
         return dg.MaterializeResult(
             metadata={"dagster/row_count": query.count(query.connect(lake), DUPLICATES.name)},
             data_version=dg.DataVersion(version),

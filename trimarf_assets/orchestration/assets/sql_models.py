@@ -7,10 +7,11 @@ import dagster as dg
 
 from trimarf_assets.engine.counts import count_partitions
 from trimarf_assets.engine.lakes import LAYOUT, STAGES
+from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.lake import query, sql_models, views
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment
 from trimarf_assets.orchestration.reporting import preview
 
 _SAMPLE = 20
@@ -47,10 +48,15 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
     )
     def sql_views(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         """A view is always current, so materialising one only measures it."""
-        with plain_failures():
-            lake = deployment.lake(context)
-            sample, is_whole = _latest_partitions(lake)
-            db = query.connect(lake, sample)
+        with deployment.step(context) as lake:
+            results = despite_takedowns(lake, lambda: list(measure(context, lake)))
+        yield from results
+
+    def measure(
+        context: dg.AssetExecutionContext, lake: Lake
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        sample, is_whole = _latest_partitions(lake)
+        db = query.connect(lake, sample)
         for name in models:
             # As a table, each model is planned and computed once, however many others read it.
             db.execute(f"CREATE TEMP TABLE {name} AS FROM {name}")

@@ -4,10 +4,12 @@ import dagster as dg
 from pydantic import Field
 
 from trimarf_assets.engine.lakes import ALL_STAGES
+from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.engine.runner import Runner, Snapshot
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
-from trimarf_assets.orchestration.deployment import CPU_QUEUE, MODEL_QUEUE, Deployment, plain_failures
+from trimarf_assets.orchestration.deployment import CPU_QUEUE, MODEL_QUEUE, Deployment
+from trimarf_assets.orchestration.liveness import gives_way
 from trimarf_assets.orchestration.reporting import CHECKS, column_schema, partition_result
 from trimarf_assets.stages import Stage
 
@@ -40,13 +42,7 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
         def log(name: str, done: int, total: int) -> None:
             context.log.info(f"{done} of {total} objects")
 
-        lake, batch, run_id = deployment.lake(context), context.partition_key, context.run.run_id
-        snapshots = {} if deployment.snapshots is None else deployment.snapshots
-        with plain_failures():
-            runner = Runner(
-                lake, stage, batch, run_id, deployment.progress or log, snapshots.pop(run_id, None)
-            )
-            report = runner.run(config.object_ids)
+        def measure() -> dg.MaterializeResult:
             snapshots.clear()
             db = snapshots.setdefault(run_id, Snapshot.of(lake, batch)).db
             if report.waiting and not report.computed and not query.count(db, table.name):
@@ -57,5 +53,17 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
                 "compute_seconds": round(report.seconds, 3),
             }
             return partition_result(db, stage, key, facts)
+
+        batch, run_id, only = context.partition_key, context.run.run_id, config.object_ids
+        snapshots = {} if deployment.snapshots is None else deployment.snapshots
+        with deployment.step(context) as lake:
+            if why := gives_way(context.instance, context.run):
+                context.log.info(why)
+                only = []
+            runner = Runner(
+                lake, stage, batch, run_id, deployment.progress or log, snapshots.pop(run_id, None)
+            )
+            report = runner.run(only)
+            return despite_takedowns(lake, measure)
 
     return asset
