@@ -15,7 +15,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads spin, and starve the other workers
 
 # Training needs the `perception` extra.
-collect_ignore = [] if find_spec("peft") else ["perception/test_adapter.py"]
+collect_ignore = [] if find_spec("peft") else ["perception/test_adapter.py", "teaching/test_training.py"]
 
 
 @pytest.fixture(autouse=True)

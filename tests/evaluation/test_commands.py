@@ -4,7 +4,10 @@ import json
 import pytest
 
 from tests.lakes import COLORS, SMALL, sql, trimarf, write_model
+from trimarf_assets.agents.clauses import split
 from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.evaluation.content import Lineup
+from trimarf_assets.lake import query
 
 
 def evaluate(labels, lake):
@@ -34,6 +37,37 @@ def test_a_manifest_gives_a_table_and_a_report(lake, tmp_path):
     assert sql(lake, "SELECT value FROM evaluations WHERE metric = 'type_accuracy'") == [(0.5,)]
     page = (lake / "reports" / "evaluation.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;lamp" in page and "<script>" not in page
+
+
+def test_clauses_are_scored_where_they_are_labelled(lake, tmp_path):
+    said = {key: split(text) for key, text in sql(lake, "SELECT source_id, caption FROM captions")}
+    (tmp_path / "labels.csv").write_text(
+        "id,true_clauses,false_clauses\n"
+        f"boîte rouge,with a spout | {said['boîte rouge'][0].claim.upper()},with a lid\n"
+        f"ball,{said['ball'][0].claim}.,\n"
+        f"can,,{said['can'][0].claim}\n",
+        encoding="utf-8",
+    )
+    found = evaluate(tmp_path / "labels.csv", lake)
+    assert found["true_clauses"]["value"] == pytest.approx(2 / 3)
+    assert found["labelled_clauses"]["value"] == pytest.approx(3 / sum(map(len, said.values())))
+
+
+def test_singling_out_counts_a_caption_only_where_its_object_comes_first(lake, models):
+    db = query.connect(open_lake(lake))
+    said = dict(sql(lake, "SELECT object_id, caption FROM captions ORDER BY 1"))
+    lineup, (first, second, third) = Lineup(db, list(said), models.image_text), said
+    assert lineup.singled_out(said).value == 1
+    assert lineup.singled_out(said | {first: said[second]}).value == pytest.approx(2 / 3)
+    assert lineup.singled_out(said | {first: None, third: None}).value == pytest.approx(1 / 3)
+
+
+def test_the_pipelines_own_encoder_is_no_judge(lake, tmp_path):
+    (tmp_path / "labels.csv").write_text("id,label\ncan,chair\nball,tree\n")
+    assert evaluate(tmp_path / "labels.csv", lake)["singled_out"]["objects"] == 2
+    own = open_lake(lake).settings().image_text.model
+    result = trimarf("evaluate", tmp_path / "labels.csv", "--lake", lake, "--judge", own).succeeds()
+    assert "singled_out" not in result.out and "helps to make these captions" in result.err
 
 
 @pytest.mark.parametrize(

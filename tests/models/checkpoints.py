@@ -89,6 +89,21 @@ def qwen(folder: Path) -> Path:
     return _save(folder, tf.Qwen2_5_VLForConditionalGeneration, config, processor)
 
 
+def idefics(folder: Path) -> Path:
+    """SmolVLM's architecture."""
+    vision = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
+    template = TEMPLATE.replace("<|vision_start|><|image_pad|><|vision_end|>", "<image>")
+    pictures = tf.Idefics3ImageProcessor(max_image_size={"longest_edge": 64})
+    processor = tf.Idefics3Processor(pictures, _tokenizer(), image_seq_len=4, chat_template=template)
+    config = tf.Idefics3Config(
+        vision_config=vision | {"image_size": 64, "patch_size": 16, "initializer_range": 0.2},
+        text_config=DECODER | {"model_type": "llama", "vocab_size": len(processor.tokenizer)},
+        image_token_id=processor.image_token_id,
+        pad_token_id=257,
+    )
+    return _save(folder, tf.Idefics3ForConditionalGeneration, config, processor)
+
+
 def llava(folder: Path) -> Path:
     vision = tf.CLIPVisionConfig(
         hidden_size=32, intermediate_size=48, num_hidden_layers=2, num_attention_heads=2, image_size=64

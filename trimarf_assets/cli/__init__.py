@@ -20,6 +20,7 @@ from trimarf_assets.cli import (
     search,
     sql,
     status,
+    teach,
     train,
     ui,
     variant,
@@ -36,7 +37,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.demo, run.run, sql.sql, sql.views, status.status, status.settings, ui.ui, doctor.doctor),
-    *(review.review, search.search, export.export, ask.ask, train.train),
+    *(review.review, search.search, export.export, ask.ask, train.train, teach.teach),
     *(evaluate.evaluate, calibrate.calibrate, fetch.fetch, remove.remove),
 ):
     app.command()(command)

@@ -22,6 +22,10 @@ def evaluate(
         list[str] | None,
         typer.Option("--variant", metavar="NAME", help="Score it beside the lake. Repeatable."),
     ] = None,
+    judge: Annotated[
+        str,
+        typer.Option(metavar="MODEL", help="The SigLIP or CLIP model for `singled_out`, or `none`."),
+    ] = "google/siglip2-base-patch16-224",
     form: FormatOption = Format.table,
 ) -> None:
     """Measure the lake's captions against labels. Writes the table `evaluations` and an HTML report."""
@@ -30,7 +34,7 @@ def evaluate(
     from trimarf_assets.evaluation.scoring import as_rows
     from trimarf_assets.sources.spec import existing_path
 
-    results, page = evaluate_lake(open_lake(lake), existing_path(labels), variants or ())
+    results, page = evaluate_lake(open_lake(lake), existing_path(labels), variants or (), judge, say)
     if form is Format.table:
         print_scores(results)
     else:

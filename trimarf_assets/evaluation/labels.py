@@ -17,6 +17,7 @@ from trimarf_assets.sources.listing import column, read_listing
 _KEYS = ("object_id", "source_id", "path", "file", "filename", "uri", "uid", "id", "sha256")
 _LABELS = ("label", "category", "class")
 _REFERENCES = ("reference", "references", "caption")
+_CLAUSES = {"true_clauses": True, "false_clauses": False}
 
 
 @dataclass
@@ -25,6 +26,12 @@ class Label:
     synonyms: list[str] = field(default_factory=list)
     references: list[str] = field(default_factory=list)
     """Captions to compare with, for BLEU and CIDEr."""
+    clauses: dict[str, bool] = field(default_factory=dict)
+    """Whether each is true of the object, by `claim_key`."""
+
+
+def claim_key(claim: str) -> str:
+    return " ".join(claim.casefold().removesuffix(".").split())
 
 
 def read_labels(path: Path, db: query.Connection) -> dict[str, Label]:
@@ -61,21 +68,33 @@ def _lvis(path: Path) -> Iterator[tuple[str, Label]]:
 def _manifest(path: Path) -> Iterator[tuple[str, Label]]:
     frame = read_listing(path, _KEYS)
     key, label, reference = (column(frame, names) for names in (_KEYS, _LABELS, _REFERENCES))
-    if key is None or (label is None and reference is None):
-        raise TrimarfError(f"{path} needs a column `label` or `reference`, and one of: {', '.join(_KEYS)}.")
+    if key is None or not (label or reference or column(frame, list(_CLAUSES))):
+        raise TrimarfError(
+            f"{path} needs a column `label`, `reference` or `true_clauses`, and one of: {', '.join(_KEYS)}."
+        )
     for row in frame.drop_nulls(key).iter_rows(named=True):
         name, synonyms, references = (row.get(name or "") for name in (label, "synonyms", reference))
         if isinstance(synonyms, str):
             synonyms = re.split(r"[|;,]", synonyms)
-        if name is not None or references:
+        clauses = {
+            claim_key(claim): verdict
+            for heading, verdict in _CLAUSES.items()
+            for claim in _listed(row.get(heading))
+        }
+        if name is not None or references or clauses:
             yield (
                 str(row[key]),
                 Label(
                     None if name is None else _plain(str(name)),
                     [_plain(synonym) for synonym in synonyms or () if synonym.strip()],
                     [references] if isinstance(references, str) else list(references or ()),
+                    clauses,
                 ),
             )
+
+
+def _listed(cell: str | list[str] | None) -> list[str]:
+    return [item for item in (cell.split("|") if isinstance(cell, str) else cell or ()) if item.strip()]
 
 
 def _match(given: Iterator[tuple[str, Label]], objects: list[dict], folder: Path) -> dict[str, Label]:
@@ -97,6 +116,7 @@ def _match(given: Iterator[tuple[str, Label]], objects: list[dict], folder: Path
             own.name = own.name or label.name
             own.synonyms += label.synonyms + ([label.name] if label.name and label.name != own.name else [])
             own.references += label.references
+            own.clauses |= label.clauses
     return labels
 
 

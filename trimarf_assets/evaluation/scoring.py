@@ -10,11 +10,13 @@ from trimarf_assets.agents.calibration import shuffled_pairs
 from trimarf_assets.agents.words import words
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.evaluation import metrics
+from trimarf_assets.evaluation.content import POOL, Lineup, true_clauses
 from trimarf_assets.evaluation.labels import Label
 from trimarf_assets.evaluation.metrics import Estimate
 from trimarf_assets.evaluation.pairs import mean_embeddings
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.loading import Encoders
 
 METRICS = {
@@ -23,6 +25,9 @@ METRICS = {
     "type_accuracy_by_meaning": "Of all the labels, the sentence encoder puts its own nearest to `name`.",
     "accepted": "The share of the objects that were accepted.",
     "accuracy_of_accepted": "Type accuracy among those.",
+    "singled_out": f"The caption fits its own object best of up to {POOL}, by an outside encoder.",
+    "true_clauses": "Of the accepted captions' labelled clauses, the share that are true.",
+    "labelled_clauses": "The share of those captions' clauses that have a label.",
     "clip_score": "250 times the caption's mean cosine with the lake's views.",
     "recall_at_5_image_to_text": "The views find their own caption among the five nearest.",
     "recall_at_5_text_to_image": "The caption finds its own views among the five nearest.",
@@ -64,8 +69,13 @@ class Scores:
         self.estimates |= {name: estimate for name, estimate in estimates.items() if estimate}
 
 
-def score(lakes: Mapping[str, Lake], labels: Mapping[str, Label] | None) -> dict[str, Scores]:
-    """The first lake's views and encoders judge them all. Without labels, every object is scored."""
+def score(
+    lakes: Mapping[str, Lake], labels: Mapping[str, Label] | None, outsider: ImageTextEncoder | None = None
+) -> dict[str, Scores]:
+    """The first lake's views and encoders judge them all. Without labels, every object is scored.
+
+    `outsider` is an encoder that none of them uses, for `singled_out`.
+    """
     frames = {name: query.connect(lake).sql(_FINISHED).pl() for name, lake in lakes.items()}
     shared = set.intersection(*(set(frame["object_id"]) for frame in frames.values()))
     shared = shared if labels is None else shared & labels.keys()
@@ -74,12 +84,14 @@ def score(lakes: Mapping[str, Lake], labels: Mapping[str, Label] | None) -> dict
     judge = next(iter(lakes.values()))
     encoders = Encoders(judge.settings())
     views = mean_embeddings(query.connect(judge), "view_embeddings", list(shared))
+    lineup = outsider and Lineup(query.connect(judge), sorted(shared), outsider)
     results = {}
     for name, frame in frames.items():
         scores = results[name] = Scores(
             _labelled(frame.filter(pl.col("object_id").is_in(shared)), labels or {})
         )
         _naming(scores, labels or {}, encoders)
+        _content(scores, labels or {}, lineup)
         _against_views(scores, views, encoders)
         _against_references(scores, labels or {})
         _gate(scores, lakes[name])
@@ -117,6 +129,14 @@ def _naming(scores: Scores, labels: Mapping[str, Label], encoders: Encoders) -> 
     if any(label.synonyms for label in labels.values()):
         strict = [metrics.names_it(*row) for row in rows.select("caption", "label").iter_rows()]
         scores.note(type_accuracy_no_synonyms=metrics.share(strict))
+
+
+def _content(scores: Scores, labels: Mapping[str, Label], lineup: Lineup | None) -> None:
+    if lineup:
+        scores.note(singled_out=lineup.singled_out(dict(scores.objects["object_id", "caption"].iter_rows())))
+    accepted = scores.objects.filter(status="accepted")
+    own = [labels.get(object_id, Label(None)) for object_id in accepted["object_id"]]
+    scores.note(**true_clauses(accepted["caption"].to_list(), own))
 
 
 def _against_views(scores: Scores, views: Mapping[str, np.ndarray], encoders: Encoders) -> None:

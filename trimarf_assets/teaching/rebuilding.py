@@ -1,0 +1,52 @@
+"""From labelled captions and a lake's renders to an adapter and its verifier."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from safetensors.torch import save_file
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.store import Lake
+from trimarf_assets.models.device import quietly
+from trimarf_assets.models.loading import Encoders, local_vlm
+from trimarf_assets.models.revisions import fetch
+from trimarf_assets.settings.method import ADAPTER, VERIFIER
+from trimarf_assets.teaching import fitting
+from trimarf_assets.teaching.examples import read_examples
+from trimarf_assets.teaching.lessons import Course
+from trimarf_assets.teaching.training import Student
+
+
+def rebuild(
+    lake: Lake,
+    labels: Path,
+    out: Path,
+    epochs: int | None,
+    progress: Callable[[str, int, int], None],
+    say: Callable[[str], None],
+) -> None:
+    """The model, the prompts and the sampling are the lake's, as they will be when the adapter is used."""
+    settings = lake.settings()
+    if settings.vlm.base_url:
+        raise TrimarfError("An endpoint can't be taught. Render the objects in a lake with the default VLM.")
+    examples = read_examples(labels, query.connect(lake))
+    say(f"{len(examples['train']):,} objects to train on, and {len(examples['tune']):,} to tune on.")
+    out.mkdir(parents=True, exist_ok=True)
+    course = Course(settings.naming.turn.prompt, settings.taught.prompt)
+    with quietly():
+        student = Student(fetch(settings.vlm), replace(course, epochs=epochs or course.epochs))
+    student.learn(examples["train"], lambda done, steps, _: progress("teaching", done, steps))
+    save_file(student.adapter(), adapter := out / ADAPTER.name)
+    say(f"Adapter: {adapter}")
+    del student
+
+    if judged := [example for example in examples["tune"] if example.judged]:
+        vlm, encoder, rows = local_vlm(settings.vlm, adapter), Encoders(settings).image_text, []
+        for done, example in enumerate(judged):
+            progress("verifier", done, len(judged))
+            rows += fitting.judged_signals(example, settings, vlm, encoder)
+        (out / VERIFIER.name).write_text(json.dumps(fitting.fit(rows), indent=2) + "\n")
+        say(f"Verifier, from {len(rows):,} judged clauses: {out / VERIFIER.name}")
