@@ -145,6 +145,14 @@ def test_old_rows_count_as_done_and_new_objects_get_the_present_recipe(old, tmp_
     assert sql(old, fresh) == [("new",)] and sql(old, "FROM pending") == []
 
 
+@pytest.mark.parametrize("pair", ["scoring.alpha=0.5", "gate.enabled=false", "review.min_name_certainty=0.1"])
+def test_present_stages_work_on_old_rows_without_the_vlm(old, models, pair):
+    trimarf("run", "--lake", old, "--set", pair, "--yes").succeeds()
+    assert not models.vlm.calls and not sql(old, "FROM pending")
+    rows = sql(old, "SELECT caption, short_caption, tags FROM gated_captions")
+    assert len(rows) == 4 and all(map(all, rows))
+
+
 def test_a_change_that_is_taken_back_redoes_nothing(old, models):
     def set_samples(number):
         trimarf(
