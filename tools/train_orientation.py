@@ -33,8 +33,8 @@ LABELS = Path(__file__).with_name("orientation_labels.csv")
 Example = dict[str, Any]
 """A label, with `trials`: its rows of `trial_views`, each with its embedding as `look`."""
 
-_LOOK_PENALTY = 0.1
-_SHAPE_WEIGHTS = (0.2, 0.4, 0.4, 0.4)
+_LOOK_PENALTY = 0.07
+_SHAPE_WEIGHTS = (0.2, 0.4, 0.3, 0.3)
 """How much the measures count beside the embeddings, in each of the four votes."""
 
 

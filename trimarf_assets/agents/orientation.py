@@ -19,12 +19,15 @@ Array = TypeVar("Array", bound=Any)
 WEIGHTS = RESOURCES / "weights" / "orientation.npz"
 
 # Log-odds and probabilities, chosen on makers that the head had not seen.
-_USUAL_UP = 2.0
+_USUAL_UP = 1.5
 """The head start of the format's usual axis."""
 _ON_ZERO = 0.5
 """For an axis along which the object rests on the file's zero."""
-_USUAL_FRONT = 1.0
-_HAS_FRONT = 0.25
+_USUAL_FRONT = np.array([1.5, 0, 0, 0])
+"""The head start of the side that files usually face."""
+_FACING = 0.4
+"""How much it speaks for an up axis that the object then has a front, above all on the usual side."""
+_HAS_FRONT = 0.2
 _SURE = 0.45
 
 
@@ -86,7 +89,8 @@ def orient(trials: Sequence[Row], looks: Mapping[bytes, np.ndarray], mesh: Mesh,
             head(seen, np.array([[row["measures"] for row in ring] for ring in rings]))
         )
         priors = [_USUAL_UP * ring[0]["usual_up"] + _ON_ZERO * ring[0]["on_zero"] for ring in rings]
-        chances = softmax(upright + priors)
+        facing = np.log1p(np.exp(has_front) * (softmax(fronts, axis=1) @ (4 * softmax(_USUAL_FRONT))))
+        chances = softmax(upright + priors + _FACING * facing)
         best = int(chances.argmax())
         up, up_confidence = ups[best], float(chances[best]) if up_guessed else None
     standing = up, up_guessed, up_confidence
@@ -97,7 +101,7 @@ def orient(trials: Sequence[Row], looks: Mapping[bytes, np.ndarray], mesh: Mesh,
         return Orientation(*standing, None, "file")
     if expit(has_front[best]) < _HAS_FRONT:
         return Orientation(*standing, None, "none")
-    chances = softmax(fronts[best] + [_USUAL_FRONT, 0, 0, 0])
+    chances = softmax(fronts[best] + _USUAL_FRONT)
     if (confidence := float(chances.max())) < _SURE:
         return Orientation(*standing, None, "unsure", confidence)
     return Orientation(*standing, SIDES[up][int(chances.argmax())], "found", confidence)
