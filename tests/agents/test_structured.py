@@ -105,6 +105,13 @@ def test_another_language_is_kept_and_checked_through_its_gist(answers):
     assert "in Japanese" in chats[0].turns[0]
 
 
+def test_a_paragraph_of_prose_becomes_the_long_caption_if_a_sentence_can_be_had():
+    paragraph = " ".join(["A red barrel stands here."] * 15)
+    row, _ = captioned(paragraph, "A red barrel.")
+    assert (row["caption"], row["long_caption"]) == ("A red barrel.", paragraph)
+    assert captioned(paragraph, paragraph)[0]["caption"] == paragraph
+
+
 def test_a_caption_that_can_not_be_checked_waits_for_a_person():
     row, _ = captioned(JAPANESE["caption"], JAPANESE["caption"], pairs=["language=ja"])
     assert row["caption"] == JAPANESE["caption"] and "unchecked_language" in row["reasons"]

@@ -42,9 +42,9 @@ def test_a_doubted_head_is_flagged():
 
 
 def test_a_plain_shader_shows_no_material():
-    plastic = ["A red plastic barrel with a round lid.", "A red barrel with a plastic lid."]
-    assert captioned(*plastic, textured=False)[0]["caption"] == "A red barrel."
-    assert "plastic" in captioned(*plastic, textured=True)[0]["caption"]
+    claims = ["A red plastic barrel with a round lid.", "A red barrel with a wooden lid."]
+    assert captioned(*claims, textured=False)[0]["caption"] == "A red barrel."
+    assert captioned(*claims, textured=True)[0]["caption"] in claims
 
 
 def test_only_the_captioner_has_the_adapter(monkeypatch):

@@ -44,7 +44,7 @@ def _checked(candidate: Row, render: Row, settings: Scoring) -> Row:
     }
     if settings.verify and candidate["clause_truths"]:
         truths = [
-            0 if claims_unseen(clause.text, candidate["name"] or "", render) else truth
+            0 if claims_unseen(clause.text, candidate["name"] or "", render, is_small=True) else truth
             for clause, truth in zip(clauses.split(text), candidate["clause_truths"], strict=True)
         ]
         kept = clauses.kept(text, truths, settings.min_truth)

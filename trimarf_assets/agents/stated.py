@@ -92,7 +92,7 @@ def flaws(caption: str, row: Mapping[str, Any], render: Mapping[str, Any]) -> li
         "cut_off": row["cut_off"],
         "unchecked_language": not (row["gist"] or is_latin(caption)),
         "person_color": gives_a_person_a_color(english),
-        "unseen_look": claims_unseen(english, row["name"] or "", render),
+        "unseen_look": claims_unseen(english, row["name"] or "", render, row["caption_truth"] is not None),
     }
     return [reason for reason, holds in found.items() if holds]
 
@@ -101,9 +101,13 @@ def gives_a_person_a_color(text: str) -> bool:
     return _COLORED_PERSON.search(text) is not None
 
 
-def claims_unseen(text: str, name: str, render: Mapping[str, Any]) -> bool:
-    """Whether it states a colour or a material that the file gives no sign of. `render` is of `renders`."""
+def claims_unseen(text: str, name: str, render: Mapping[str, Any], is_small: bool) -> bool:
+    """Whether it states a colour or a material that the file gives no sign of. `render` is of `renders`.
+
+    A strong VLM may read wood or metal from the way that a thing is built. The small one only guesses.
+    """
     colors, materials = looks(text, name)
     if not render["has_color"]:
         return bool({*colors, *materials} - {"gray", "white", "clay"})  # those are true of our grey
-    return has_own_colors(render) and render["textured"] is False and not _SMOOTH.isdisjoint(materials)
+    guessed = set(materials) - {"glass"} if is_small else _SMOOTH.intersection(materials)
+    return has_own_colors(render) and render["textured"] is False and bool(guessed)

@@ -20,6 +20,9 @@ from trimarf_assets.settings.method import Method
 _LOW_POLY_FACES = 3_000
 _OPENING_WORDS = 10
 _ECHO_WORDS = 7
+_SENTENCE_TOKENS = 160
+_LONG = 60
+"""Prose of more words is a paragraph."""
 
 
 @dataclass
@@ -33,6 +36,8 @@ class _Exchange:
     answer: Sample | None = None
     """The one that holds the caption."""
     form: Form | None = None
+    is_too_long: bool = False
+    """Whether the second request asks for a sentence in place of a paragraph."""
 
     def hear(self, reply: Reply, prompt: str) -> None:
         self.replies.append(reply)
@@ -41,6 +46,10 @@ class _Exchange:
             return
         if self.form is None:
             self.answer, self.form = reply.samples[0], form
+        elif self.is_too_long:
+            if len(form.caption) < len(self.form.caption):
+                paragraph = None if self.form.cut_off else self.form.caption
+                self.answer, self.form = reply.samples[0], replace(form, long_caption=paragraph)
         elif (translated := form.english_gist or form.caption) != self.form.caption:
             self.form = replace(self.form, english_gist=translated)
 
@@ -101,13 +110,18 @@ def _facts(subject: Subject, images: Sequence[bytes], uses_hints: bool) -> str:
 
 
 def _second_chat(exchange: _Exchange, settings: Method) -> Chat | None:
-    """Asks in plain words for what the first reply lacked: a caption, or its meaning in English."""
-    chat, wanted = replace(exchange.chat, schema=None), settings.structured
-    if not exchange.form:
-        return replace(chat, turns=(fill(wanted.plain_prompt, {"language": settings.language}),))
-    if _in_english(exchange.form, settings) is None:
-        return replace(chat, turns=(*chat.turns, exchange.form.caption, wanted.gist_prompt))
-    return None
+    """Asks in plain words for what the first reply lacked: its meaning in English, or a caption."""
+    form, wanted = exchange.form, settings.structured
+    chat = replace(exchange.chat, schema=None, max_tokens=min(wanted.max_tokens, _SENTENCE_TOKENS))
+    if form and _in_english(form, settings) is None:
+        return replace(chat, turns=(*chat.turns, form.caption, wanted.gist_prompt))
+    # In another language the new sentence would need a gist, and so a third request.
+    exchange.is_too_long = bool(
+        form and not form.name and settings.is_english and len(words(form.caption)) > _LONG
+    )
+    if form and not exchange.is_too_long:
+        return None
+    return replace(chat, turns=(fill(wanted.plain_prompt, {"language": settings.language}),))
 
 
 def _in_english(form: Form, settings: Method) -> str | None:

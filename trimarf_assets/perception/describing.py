@@ -106,7 +106,9 @@ def _borne_out(written: Sequence[str], subject: Subject, notes: Sequence[str]) -
     kept = []
     for sentence in written:
         own = content_words(sentence)
-        is_flawed = gives_a_person_a_color(sentence) or claims_unseen(sentence, accepted["name"], render)
+        is_flawed = gives_a_person_a_color(sentence) or claims_unseen(
+            sentence, accepted["name"], render, is_small=True
+        )
         if len(own & known) >= _BORNE_OUT * len(own) and len(own - said) > _NEW * len(own) and not is_flawed:
             kept.append(sentence)
             said |= own
