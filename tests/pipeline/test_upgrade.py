@@ -278,3 +278,19 @@ def test_a_later_release_redoes_old_rows_on_request_and_only_where_the_result_ch
     assert pending()["checks"] == 1
     upgrade(later, redo=["review_flags"])
     assert (pending()["checks"], pending()["review_flags"]) == (3, 3)
+
+
+def test_drawing_a_frozen_lake_again_asks_the_vlm_only_about_pictures_that_changed(old, models):
+    def pictures():
+        return dict(
+            sql(old, "SELECT object_id, md5(list(image ORDER BY view)::TEXT) FROM renders GROUP BY 1")
+        )
+
+    before, again = pictures(), ("run", old.parent / "models", "--lake", old, "--redo", "renders")
+    assert "trimarf run --redo all" in trimarf("status", "--lake", old).out
+    assert "Time: about" in trimarf(*again).fails("--yes").err
+    trimarf(*again, "--set", "mesh.front=file", "--yes").succeeds()
+    changed = {(object_id,) for object_id, after in pictures().items() if after != before[object_id]}
+    assert set(sql(old, "SELECT object_id FROM candidate_captions WHERE recipe <> result")) == changed
+    assert sql(old, "SELECT count(size_m), count(*) FROM renders") == [(16, 16)]
+    assert sql(old, "FROM pending") == [] and sql(old, CAPTIONS)[0] == FROZEN[0]

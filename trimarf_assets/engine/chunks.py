@@ -22,7 +22,7 @@ def subjects(stage: Stage, chunk: Chunk, settings: Settings) -> list[Subject]:
     for name in stage.table.reads:
         rows = chunk[name]
         if read := ALL_STAGES.get(name):
-            rows = rows.select("object_id", *read.passed_on).sort(read.table.key)
+            rows = rows.sort(read.table.key)
         grouped[name] = rows.rows_by_key("object_id", named=True, include_key=True)
     # Names often give the answer away, so a stage sees none unless the user asks for it.
     hint = pl.col("hint") if stage.hinted(settings) else pl.lit(None)

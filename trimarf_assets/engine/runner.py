@@ -32,8 +32,8 @@ from trimarf_assets.stages import Objects, Outcomes, Stage
 CHUNK_SECONDS = 20
 """Chunks grow until one takes about this long, which bounds what a killed run loses."""
 LARGEST_CHUNK = 32
-_FEW = 20
-"""Partitions."""
+_SEARCHED = 20
+"""Partitions that are searched for a copy's rows, beside those that are known to hold the content."""
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,9 @@ class Runner:
         batches = {self._batch, *ready["first_batch"]}
         left = set(ready["fingerprint"])
         for lake in (self._lake, *self._lake.relatives()):
-            # A copy may have had its turn before its original. Only a small lake is searched for it.
+            # A copy may have had its turn before its original. Delta lists the latest files first.
             files = by_partition(lake.files(table.name))
-            near = [file for batch in (files if len(files) <= _FEW else batches) for file in files[batch]]
+            near = [file for batch in {*islice(files, _SEARCHED), *batches} for file in files[batch]]
             stored = f"({views.scan(table, near)})"
             donors = self._db.execute(
                 f"SELECT fingerprint, min(object_id) FROM {stored} "

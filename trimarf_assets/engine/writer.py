@@ -144,7 +144,7 @@ class Writer:
     def _digests(self, rows: pl.DataFrame) -> dict[str, str]:
         """Nulls are left out, so that a new column changes nothing until it is filled."""
         stage = self._stage
-        rows = rows.select("object_id", "content_hash", "error", *stage.passed_on).sort(stage.table.key)
+        rows = rows.select("object_id", "content_hash", "error", *stage.result).sort(stage.table.key)
         return {
             object_id: digest([stage.name, [{k: v for k, v in row.items() if v is not None} for row in own]])
             for object_id, own in rows.rows_by_key("object_id", named=True).items()

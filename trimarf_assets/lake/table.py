@@ -48,7 +48,7 @@ BOOKKEEPING = (
     _RECIPE,
     Column("inputs", TEXTS, "The `result` of each stage that the row was made from."),
     Column("fingerprint", TEXT, "Digest of `recipe` and `inputs`: all that shaped the row."),
-    Column("result", TEXT, "Digest of what the object's rows hand to later stages.", "fingerprint"),
+    Column("result", TEXT, "Digest of what the stage found for the object.", "fingerprint"),
     Column("error_kind", TEXT, "Set only on the one row that stands for a failed object."),
     Column("error", TEXT, "Why the object failed."),
     Column("seconds", FLOAT, "This row's share of the stage's wall time."),

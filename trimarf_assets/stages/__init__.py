@@ -69,8 +69,8 @@ class Stage(Declaration):
     shows: str | None
 
     @property
-    def passed_on(self) -> list[str]:
-        """The columns that later stages are given. They are the stage's result."""
+    def result(self) -> list[str]:
+        """The columns whose change redoes the later stages."""
         return [column.name for column in self.table.own if column.name not in self.notes]
 
 
@@ -94,7 +94,7 @@ def stage(
         reads: The stages whose rows it is given. With `objects`, it may open the 3D file.
         columns: What it finds. Later stages are redone for an object only if these come out different.
         key: The columns that tell an object's rows apart, if it has several.
-        notes: Columns for people alone, which no later stage is given.
+        notes: Further columns. Later stages can read them, but are not redone for a change in them alone.
         settings: The sections and values that shape its rows.
         version: Raised when its code gives other rows. Stored ones then count as old, and stay.
         workers: For a stage that does nothing but mesh work, the options of that work.
