@@ -74,7 +74,12 @@ def test_what_is_denied_is_no_tag(caption):
 
 def test_a_colour_of_a_person_is_told_from_that_of_their_things():
     theirs = ["A black man in a hat.", "A black-and-white woman.", "A brown child.", "A dark-skinned girl."]
-    others = ["A man in a black hat.", "A red-haired woman.", "A white baby crib.", "A brown man's shoe."]
+    others = [
+        "A man in a black hat.",
+        "A red-haired woman with a black face mask.",
+        "A white baby crib.",
+        "A brown man's shoe.",
+    ]
     assert all(map(gives_a_person_a_color, theirs)) and not any(map(gives_a_person_a_color, others))
 
 

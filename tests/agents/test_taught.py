@@ -47,6 +47,16 @@ def test_a_plain_shader_shows_no_material():
     assert captioned(*claims, textured=True)[0]["caption"] in claims
 
 
+def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
+    def answer(chat, sample):
+        if chat.max_tokens <= 12:
+            return "Yes" if chat.max_tokens == 1 else "man."
+        return ["A red man.", "An untextured man.", "A man with red arms and a red hat."][sample % 3]
+
+    tables = run([thing("red")], settings_of("default", "naming.vocabulary="), FakeModels(FakeVlm(answer)))
+    assert tables["caption_scores"]["text"].to_list() == ["A man with a red hat."]
+
+
 def test_only_the_captioner_has_the_adapter(monkeypatch):
     monkeypatch.setattr(tools, "local_vlm", lambda settings, adapter=None: adapter)
     default, paper = (tools.Toolbox(settings_of(profile), None) for profile in ("default", "paper"))

@@ -12,7 +12,7 @@ from trimarf_assets.agents.bandit import Choice, choose, sureness
 from trimarf_assets.agents.fusion import fuse
 from trimarf_assets.agents.names import name_in
 from trimarf_assets.agents.naming import Views
-from trimarf_assets.agents.stated import claims_unseen, flaws
+from trimarf_assets.agents.stated import claims_unseen, flaws, gives_a_person_a_color
 from trimarf_assets.agents.subject import Row, Subject, detail_columns, name_columns
 from trimarf_assets.agents.words import is_finished, whole_sentences, words
 from trimarf_assets.errors import TrimarfError
@@ -43,9 +43,12 @@ def _checked(candidate: Row, render: Row, settings: Scoring) -> Row:
         "confidence_score": None if confidence is None else np.exp(-confidence),
     }
     if settings.verify and candidate["clause_truths"]:
+        head, *_ = found = clauses.split(text)
         truths = [
-            0 if claims_unseen(clause.text, candidate["name"] or "", render, is_small=True) else truth
-            for clause, truth in zip(clauses.split(text), candidate["clause_truths"], strict=True)
+            truth
+            * (not claims_unseen(clause.text, candidate["name"] or "", render, is_small=True))
+            * (not gives_a_person_a_color(f"{head.text} with {clause.text}"))
+            for clause, truth in zip(found, candidate["clause_truths"], strict=True)
         ]
         kept = clauses.kept(text, truths, settings.min_truth)
         row |= {"text": kept.text, "dropped": kept.dropped, "confidence_score": kept.worth}

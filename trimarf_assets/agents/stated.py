@@ -28,12 +28,15 @@ _DENIAL = re.compile(
 )
 _LIKENESS = re.compile(rf"\b(?:{'|'.join(MATERIAL_WORDS)})-(?=like|colou?red|{'|'.join(COLOR_WORDS)})", re.I)
 """A brick-red bench is not made of brick."""
+_COLOR = f"(?:{'|'.join(COLOR_WORDS)})"
+_PERSON = r"(?:man|men|woman|women|person|people|boy|girl|lady|guy)s?\b(?!')"
 _COLORED_PERSON = re.compile(
-    rf"(?<![\w-])(?:[a-z]+-and-)?(?:{'|'.join(COLOR_WORDS)}) "
-    r"(?:(?:man|men|woman|women|person|people|boy|girl|lady|guy)s?\b(?!')"
+    rf"(?<![\w-])(?:[a-z]+-and-)?{_COLOR} (?:{_PERSON}"
     # These also go before other nouns: a white baby crib.
     r"|(?:child|children|kid|baby|male|female|human)s?(?= (?:with|in|wearing) |\s*[,.;]|$))"
-    r"|-skinned (?:\w+ )?(?:man|men|woman|women|person|people|boy|girl|child)\b",
+    rf"|-skinned (?:\w+ )?{_PERSON}"
+    rf"|^(?:[\w-]+ ){{0,4}}{_PERSON}.* {_COLOR} "
+    r"(?:skin|face|head|body|arms|hands|legs|feet)(?=[,.;]| and |$)",
     re.IGNORECASE,
 )
 
@@ -109,5 +112,7 @@ def claims_unseen(text: str, name: str, render: Mapping[str, Any], is_small: boo
     colors, materials = looks(text, name)
     if not render["has_color"]:
         return bool({*colors, *materials} - {"gray", "white", "clay"})  # those are true of our grey
+    if is_small and has_own_colors(render) and mentions(text, "untextured"):
+        return True  # it was taught that word for a file with no colours
     guessed = set(materials) - {"glass"} if is_small else _SMOOTH.intersection(materials)
     return has_own_colors(render) and render["textured"] is False and bool(guessed)
