@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.upright import SIDES
@@ -14,6 +14,7 @@ from trimarf_assets.settings.geometry import Axis, Mesh
 from trimarf_assets.shipped import RESOURCES
 
 Row = dict[str, Any]
+Status = Literal["found", "none", "unsure", "given", "file"]
 Array = TypeVar("Array", bound=Any)
 
 WEIGHTS = RESOURCES / "weights" / "orientation.npz"
@@ -27,8 +28,9 @@ _USUAL_FRONT = np.array([1.5, 0, 0, 0])
 """The head start of the side that files usually face."""
 _FACING = 0.4
 """How much it speaks for an up axis that the object then has a front, above all on the usual side."""
-_HAS_FRONT = 0.2
-_SURE = 0.45
+_STANDS_OUT, _HAS_FRONT = 4.0, 1.4
+"""How much a side that stands out adds to the odds of there being a front, and the sum that is needed."""
+_SURE = 0.4
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Orientation:
     up_guessed: bool
     up_confidence: float | None
     front: Axis | None
-    front_status: Literal["found", "none", "unsure", "given", "file"]
-    front_confidence: float | None = None
+    front_status: Status
+    front_confidence: float | None
 
 
 @dataclass(frozen=True)
@@ -80,28 +82,32 @@ def tally(votes: Array) -> tuple[Array, Array, Array]:
 def orient(trials: Sequence[Row], looks: Mapping[bytes, np.ndarray], mesh: Mesh, head: Head) -> Orientation:
     """From one object's rows of `trial_views`, and the embedding of each of their images."""
     rows = {(row["up"], row["front"]): row for row in trials}
-    ups = list(dict.fromkeys(up for up, _ in rows))
-    up, up_guessed, up_confidence = ups[0], trials[0]["up_guessed"], None
-    if trials[0]["image"] is not None:
-        rings = [[rows[up, front] for front in SIDES[up]] for up in ups]
-        seen = np.array([[looks[row["image"]] for row in ring] for ring in rings])
-        upright, has_front, fronts = tally(
-            head(seen, np.array([[row["measures"] for row in ring] for ring in rings]))
-        )
-        priors = [_USUAL_UP * ring[0]["usual_up"] + _ON_ZERO * ring[0]["on_zero"] for ring in rings]
-        facing = np.log1p(np.exp(has_front) * (softmax(fronts, axis=1) @ (4 * softmax(_USUAL_FRONT))))
-        chances = softmax(upright + priors + _FACING * facing)
-        best = int(chances.argmax())
-        up, up_confidence = ups[best], float(chances[best]) if up_guessed else None
-    standing = up, up_guessed, up_confidence
-    if mesh.front != "auto":
-        # One setting serves all files, and one of them may declare that very axis to be up.
-        if mesh.front != "file" and mesh.front in SIDES[up]:
-            return Orientation(*standing, mesh.front, "given")
-        return Orientation(*standing, None, "file")
-    if expit(has_front[best]) < _HAS_FRONT:
-        return Orientation(*standing, None, "none")
-    chances = softmax(fronts[best] + _USUAL_FRONT)
+    ups, up_guessed = list(dict.fromkeys(up for up, _ in rows)), trials[0]["up_guessed"]
+    if trials[0]["image"] is None:
+        return Orientation(ups[0], up_guessed, None, *_as_set(ups[0], mesh))
+    rings = [[rows[up, front] for front in SIDES[up]] for up in ups]
+    seen = np.array([[looks[row["image"]] for row in ring] for ring in rings])
+    measures = np.array([[row["measures"] for row in ring] for ring in rings])
+    upright, has_front, sides = tally(head(seen, measures))
+    priors = [_USUAL_UP * ring[0]["usual_up"] + _ON_ZERO * ring[0]["on_zero"] for ring in rings]
+    facing = np.log1p(np.exp(has_front) * (softmax(sides, axis=1) @ (4 * softmax(_USUAL_FRONT))))
+    chances = softmax(upright + priors + _FACING * facing)
+    best = int(chances.argmax())
+    up = ups[best]
+    front = _front(up, has_front[best], sides[best]) if mesh.front == "auto" else _as_set(up, mesh)
+    return Orientation(up, up_guessed, float(chances[best]) if up_guessed else None, *front)
+
+
+def _front(up: Axis, has_front: float, sides: np.ndarray) -> tuple[Axis | None, Status, float | None]:
+    if has_front + _STANDS_OUT * softmax(sides).max() < _HAS_FRONT:
+        return None, "none", None
+    chances = softmax(sides + _USUAL_FRONT)
     if (confidence := float(chances.max())) < _SURE:
-        return Orientation(*standing, None, "unsure", confidence)
-    return Orientation(*standing, SIDES[up][int(chances.argmax())], "found", confidence)
+        return None, "unsure", confidence
+    return SIDES[up][int(chances.argmax())], "found", confidence
+
+
+def _as_set(up: Axis, mesh: Mesh) -> tuple[Axis | None, Status, None]:
+    """One setting serves all files, and one of them may declare that very axis to be up."""
+    given = next((side for side in SIDES[up] if side == mesh.front), None)
+    return given, "given" if given else "file", None

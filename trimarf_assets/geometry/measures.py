@@ -48,7 +48,10 @@ class Shape:
 
 
 def measures(shape: Shape) -> np.ndarray:
-    """(k,) float, of a shape taken to stand along Y and to face +Z."""
+    """(k,) float, of a shape taken to stand along Y and to face +Z.
+
+    The shipped head was trained on these very numbers, so any change needs a new head.
+    """
     size = np.maximum(shape.size, 1e-3 * shape.size.max())
     points, fine = ((some / size[:, None] + 0.5).clip(0, 0.9999) for some in (shape.points, shape.details))
     level = np.abs(shape.normals) > 0.95
@@ -67,17 +70,22 @@ def measures(shape: Shape) -> np.ndarray:
     near = maximum_filter(filled, 3)
     return np.concatenate(
         [
+            # Proportions, and how near a square each face of the box is.
             size / size.max(),
             np.log(size / size.max()) / 3,
             np.abs(np.log(size / np.roll(size, 1))).clip(0, 0.3) * 3,
+            # Which way the surface faces, and its symmetries.
             level.mean(1),
             np.abs(shape.normals).mean(1),
             [grid[other].mean() for grid in (filled, near) for other in likeness],
+            # The six sides. Which of the two flanks is the left says nothing.
             (left + right) / 2,
             np.abs(left - right),
             *sides[1],
             *sides[2],
-            *(_profile(points, level[1]), _profile(fine, np.ones(fine.shape[1]))),
+            # Where the level faces, the detail, the forward faces and the bulk lie, seen from a flank.
+            _profile(points, level[1]),
+            _profile(fine, np.ones(fine.shape[1])),
             _profile(points, level[2]),
             filled.mean(0).reshape(4, -1, 4, _CELLS // 4).mean((1, 3)).ravel() ** 0.5,
         ]
@@ -105,18 +113,15 @@ def _side(points: np.ndarray, fine: np.ndarray, level: np.ndarray) -> np.ndarray
     spread = np.bincount(slices, ((across - 0.5) ** 2).sum(0), _SLICES) / (counts + 1)
     return np.concatenate(
         [
-            [
-                hit.mean(),
-                seen[hit].mean(),
-                seen[hit].std(),
-                np.median(seen[hit]),
-                depth.mean(),
-                fine[0].mean(),
-            ],
+            # How much is seen, how far away it lies, and how smooth it is.
+            [hit.mean(), seen[hit].mean(), seen[hit].std(), np.median(seen[hit])],
+            [depth.mean(), fine[0].mean()],
             [(seen[hit] < most).mean() for most in (0.002, _TOUCHING, 0.1, 0.3)],
             [steps.mean() ** 0.5, (steps < 0.002).mean(), (steps > 0.1).mean()],
+            # Flat faces and detail near this side.
             [(level & (depth < most)).mean() ** 0.5 for most in (0.002, _TOUCHING, 0.15)],
             [(fine[0] < most).mean() ** 0.5 for most in (0.002, _TOUCHING, 0.15, 0.5)],
+            # If it stood on this side: its footprint, its balance, and the bulk and width of its base.
             [_area(feet.T) ** 0.5, np.minimum(middle - feet.min(1), feet.max(1) - middle).min()],
             (counts / len(depth))[: _SLICES // 2] ** 0.5,
             spread[: _SLICES // 2] ** 0.5,
