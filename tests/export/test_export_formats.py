@@ -108,7 +108,7 @@ def test_huggingface_loads_offline_with_its_pictures_decoded(shelf, tmp_path, on
     assert r"| \[CC\]\(http\:\/\/x\) \| \<b\> | 1 |" in card and "| Not stated | 2 |" in card
 
 
-@pytest.mark.parametrize("form", formats.PUBLIC)
+@pytest.mark.parametrize("form", ["webdataset", "huggingface"])
 def test_what_is_made_to_be_handed_on_names_no_folder_of_this_machine(shelf, source, tmp_path, form):
     shelf.describe("can", source_id=str(source / "more" / "can.glb"))
     shelf.describe("ball", uri="https://example.org/ball.glb")

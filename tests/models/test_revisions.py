@@ -47,7 +47,8 @@ def test_no_encoder_inherits_anothers_numbers(folder):
 
 def test_the_agents_and_the_loaders_import_no_heavy_library():
     code = (
-        "import sys, trimarf_assets.engine.runner, trimarf_assets.models.loading;"
+        "import sys, trimarf_assets.agents.annotation, trimarf_assets.agents.aggregation,"
+        " trimarf_assets.models.loading;"
         "print({'torch', 'dagster', 'deltalake'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -31,7 +31,7 @@ def status(lake: LakeOption = "lake") -> None:
         )
     print()
     shown = slice(None if old else -1)
-    print_rows(StageCount._fields[shown], (stage[shown] for stage in found.stages))
+    print_rows(StageCount._fields[shown], (list(stage)[shown] for stage in found.stages))
     if found.failures:
         print()
         print_rows(FailureCount._fields, found.failures)

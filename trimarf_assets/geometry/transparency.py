@@ -77,7 +77,7 @@ def _on_open_edges(spots: Spots) -> np.ndarray:
     # A card's two sides count once.
     triangles = np.unique(np.sort(places[spots.part.indices]), axis=0)
     found, uses = np.unique(edges(triangles), return_counts=True)
-    return np.isin(edges(np.sort(places[spots.vertices])), found[uses == 1]).any(1)
+    return np.any(np.isin(edges(np.sort(places[spots.vertices])), found[uses == 1]), axis=1)
 
 
 def without_invisible(parts: list[Part], side: int) -> list[Part] | None:

@@ -126,7 +126,7 @@ class Lake:
 
     def settings_if_any(self) -> "Settings | None":
         state = self.state_if_any()
-        return state and state.settings
+        return state.settings if state else None
 
     def state(self) -> "State":
         """As an upgrade would leave it, so that reading a lake never needs one."""
