@@ -14,6 +14,7 @@ from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import Postponed, ReadFault
 from trimarf_assets.geometry.workers import MeshWorkers
+from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.orchestration import automation, liveness
 from trimarf_assets.sources import inspector
 
@@ -47,6 +48,16 @@ def test_a_run_whose_step_has_fallen_silent_gives_up_its_partition(waiting):
     assert waiting.instance.get_run_by_id(run_id).is_failure
 
 
+def test_the_ui_ends_a_dead_run_although_no_schedule_is_on(waiting, tmp_path):
+    run_id = start(waiting, waiting.tick("watch")["m-0001"], "renders")
+    waiting.instance.daemon_cursor_storage.set_cursor_values({liveness._key(run_id, "renders"): "[0, null]"})
+    with liveness.watching_runs(tmp_path / "lake" / "dagster", every=0.05):
+        deadline = time.monotonic() + 60
+        while not waiting.instance.get_run_by_id(run_id).is_failure:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
 @pytest.mark.parametrize("limit", ["max_hours", "idle"])
 def test_so_does_one_that_is_past_its_time_or_that_nothing_takes_up(waiting, monkeypatch, limit):
     request = waiting.tick("watch")["m-0001"]
@@ -71,6 +82,14 @@ def test_of_two_runs_launched_at_once_only_the_earlier_asks_the_vlm(lake, models
     )
     daemon.instance.report_run_failed(earlier)
     assert daemon.run(by_schedule).success and models.vlm.calls
+
+
+def test_the_money_that_a_killed_run_held_is_free_at_once(tmp_path):
+    ours, theirs = (open_replies(open_lake(tmp_path)) for _ in range(2))
+    hold = theirs.hold(9, budget=10, seconds=600)
+    assert [ours.hold(9, 10, 600) for _ in range(2)] == [None, None]
+    theirs._held[hold].release()  # as the system does
+    assert [bool(ours.hold(9, 10, 600)) for _ in range(2)] == [False, True]
 
 
 def test_the_sensor_reads_no_model_and_is_not_stopped_by_a_manifest(tmp_path, models, monkeypatch):

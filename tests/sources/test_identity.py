@@ -131,6 +131,15 @@ def test_a_copy_that_was_catalogued_stays_and_no_other_comes_in(lake, tmp_path):
     assert ids(lake) == {}
 
 
+def test_a_mesh_that_was_taken_down_does_not_come_back_as_part_of_a_robot(lake, tmp_path):
+    catalog(lake, models := write_files(tmp_path / "m", "arm.stl", "b.stl"))
+    remove(lake, "arm")
+    link = '<link name="a"><visual><geometry><mesh filename="arm.stl"/></geometry></visual></link>'
+    (models / "robot.urdf").write_text(f'<robot name="r">{link}</robot>')
+    catalog(lake)
+    assert list(ids(lake)) == ["b.stl"]
+
+
 def test_a_takedown_that_kept_no_digests_learns_them_from_the_file(lake, tmp_path):
     catalog(lake, models := write_files(tmp_path / "m", "a.stl", "b.stl"))
     remove(lake, "a")

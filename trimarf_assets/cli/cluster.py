@@ -34,7 +34,7 @@ def up(
     from honcho.printer import Printer
 
     from trimarf_assets.engine.lakes import open_lake
-    from trimarf_assets.orchestration.liveness import watch_runs
+    from trimarf_assets.orchestration.liveness import watching_runs
     from trimarf_assets.orchestration.services import services
 
     with services(open_lake(lake)) as (environment, file):
@@ -43,14 +43,14 @@ def up(
             f"For another worker, first: source {shlex.quote(str(file))}"
         )
         os.environ.update(environment)  # Dagster's settings name the database by its variable
-        watch_runs(file.parent)
         manager = Manager(Printer(sys.stderr))
         commands = {"dagster": dagster_dev(port)} | {
             queue.value: _worker(queue) for queue in Queue if workers
         }
         for name, command in commands.items():
             manager.add_process(name, shlex.join(command))
-        manager.loop()
+        with watching_runs(file.parent):
+            manager.loop()
     raise typer.Exit(0 if manager.returncode in (130, 143) else manager.returncode)
 
 

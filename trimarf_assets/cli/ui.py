@@ -27,19 +27,19 @@ def ui(lake: LakeOption = "lake", port: PortOption = 3000) -> None:
     """Serve Dagster's UI for the lake, with the runs of `trimarf run` in it."""
     from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.orchestration.instance import home, lake_instance
-    from trimarf_assets.orchestration.liveness import watch_runs
+    from trimarf_assets.orchestration.liveness import watching_runs
 
     opened = open_lake(lake)
     with lake_instance(opened):
         say(f"Dagster will be at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    watch_runs(home(opened))
     dagster = subprocess.Popen(
         dagster_dev(port),
         env=os.environ | {"DAGSTER_HOME": str(home(opened)), "TRIMARF_LAKE": str(opened)},
         stdout=sys.stderr,
     )
     try:
-        raise typer.Exit(dagster.wait())
+        with watching_runs(home(opened)):
+            raise typer.Exit(dagster.wait())
     except KeyboardInterrupt:
         dagster.terminate()
         dagster.wait()

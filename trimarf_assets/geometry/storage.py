@@ -226,5 +226,5 @@ def _as_bad_object(path: str) -> Iterator[None]:
         reason = (
             "it needs a password" if "encrypted" in str(error) else getattr(error, "strerror", None) or error
         )
-        fault = ReadFault if getattr(error, "errno", None) else BadObject
+        fault = ReadFault if isinstance(error, PermissionError) else BadObject
         raise fault("unreadable", f"{name} can't be read: {reason}.") from error

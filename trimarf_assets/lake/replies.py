@@ -8,12 +8,13 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.lake.table import FLOAT, INT, TEXT, Column, Table
@@ -64,6 +65,7 @@ class Replies:
         self._file = lake.main.path / "replies" / "replies.sqlite"
         self._account = (run_id, batch)
         self._lock = threading.RLock()
+        self._held: dict[int, FileLock] = {}
 
     def get(self, key: str, object_id: str) -> dict[str, Any] | None:
         with self._lock:
@@ -131,21 +133,32 @@ class Replies:
     def hold(self, amount: float, budget: float, seconds: float) -> int | None:
         """Set money aside for a request, if it fits beside what is spent and what others hold.
 
-        A hold lapses after `seconds`, so that a killed run does not keep it.
+        A hold lapses after `seconds`, or as soon as its process has died.
         """
         now = time.time()
         with self._transaction() as db:
             db.execute("DELETE FROM holds WHERE expires < ?", (now,))
-            if (
-                self.spent() + db.execute("SELECT total(amount) FROM holds").fetchall()[0][0] + amount
-                > budget
-            ):
+            holds = db.execute("SELECT id, amount FROM holds").fetchall()
+            if self.spent() + sum(held for _, held in holds) + amount > budget:
+                for other, _ in holds:
+                    with suppress(Timeout), self._holder(other).acquire(blocking=False):
+                        db.execute("DELETE FROM holds WHERE id = ?", (other,))
                 return None
-            return db.execute("INSERT INTO holds VALUES (NULL, ?, ?)", (amount, now + seconds)).lastrowid
+            hold = db.execute("INSERT INTO holds VALUES (NULL, ?, ?)", (amount, now + seconds)).lastrowid
+            assert hold is not None
+            self._held[hold] = self._holder(hold)
+            self._held[hold].acquire()
+            return hold
+
+    def _holder(self, hold: int) -> FileLock:
+        """The system drops it if its holder dies."""
+        return FileLock(self._file.parent / "locks" / f"hold-{hold}", thread_local=False)
 
     def release(self, hold: int) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM holds WHERE id = ?", (hold,))
+            self._held.pop(hold).release()
+            Path(self._holder(hold).lock_file).unlink(missing_ok=True)
 
     def book_start(self, interval: float) -> float:
         """Take the lake's next free moment to start a request. Returns the seconds until then."""

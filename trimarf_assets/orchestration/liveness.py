@@ -82,12 +82,13 @@ def end_dead_runs(instance: dg.DagsterInstance, jobs: Sequence[str | None] = (No
                 _give_up_on(task_id)
 
 
-def watch_runs(home: Path) -> None:
-    """End the dead runs of the instance in a folder from now on, whether or not any schedule is on."""
+@contextmanager
+def watching_runs(home: Path, every: float = SILENT_SECONDS / 2) -> Iterator[None]:
+    """Keep ending the dead runs of the instance in a folder, whether or not any schedule is on."""
+    done = threading.Event()
 
     def watch() -> None:
-        while True:
-            time.sleep(SILENT_SECONDS / 2)
+        while not done.wait(every):
             try:
                 with dg.DagsterInstance.from_config(str(home)) as instance:
                     end_dead_runs(instance)
@@ -95,6 +96,10 @@ def watch_runs(home: Path) -> None:
                 logging.getLogger(__name__).warning("Can't look for dead runs: %s", type(error).__name__)
 
     threading.Thread(target=watch, name="dead runs", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _suspects(instance: dg.DagsterInstance, jobs: Sequence[str | None]) -> dict[str, tuple[str, list]]:

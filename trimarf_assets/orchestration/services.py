@@ -28,7 +28,8 @@ def services(lake: Lake) -> Iterator[tuple[dict[str, str], Path]]:
     folder = cache_folder() / "clusters" / digest(str(lake))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (secret := folder / "password").exists():
-        secret.write_text(secrets.token_hex(24))
+        kept = _database_home(folder) / "password"  # root's database outlives a cache that was cleared
+        secret.write_text(kept.read_text() if kept.exists() else secrets.token_hex(24))
     password, ports = secret.read_text(), (_free_port(), _free_port())
     environment = {
         "TRIMARF_LAKE": str(lake),
@@ -54,9 +55,7 @@ def services(lake: Lake) -> Iterator[tuple[dict[str, str], Path]]:
 @contextmanager
 def _postgres(folder: Path, password: str, port: int) -> Iterator[None]:
     initdb = _program("initdb", "postgresql")
-    # Postgres refuses to run as root, and no other user can enter root's home.
-    user = "nobody" if os.geteuid() == 0 else None
-    home = Path("/var/lib/trimarf", digest(str(folder))) if user else folder / "postgres"
+    user, home = "nobody" if os.geteuid() == 0 else None, _database_home(folder)
 
     def run(*command: str | Path) -> None:
         done = subprocess.run(
@@ -79,6 +78,11 @@ def _postgres(folder: Path, password: str, port: int) -> Iterator[None]:
         yield
     finally:
         run(*control, "-m", "fast", "stop")
+
+
+def _database_home(folder: Path) -> Path:
+    """Postgres refuses to run as root, and no other user can enter root's home."""
+    return Path("/var/lib/trimarf", digest(str(folder))) if os.geteuid() == 0 else folder / "postgres"
 
 
 def _instance(lake: Lake) -> dict:

@@ -1,9 +1,10 @@
 """The objects of folders, manifests and S3 prefixes: listing them, and telling which is which."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+
+import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
@@ -12,7 +13,7 @@ from trimarf_assets.lake.store import among
 from trimarf_assets.settings import Settings
 from trimarf_assets.sources.addresses import is_remote, stored
 from trimarf_assets.sources.folder import Found, folder_rows, located, with_ids
-from trimarf_assets.sources.identity import Identities, Row, likeness, new_id, place_id, place_of
+from trimarf_assets.sources.identity import LIKENESS, Identities, Row, likeness, new_id, place_id, place_of
 from trimarf_assets.sources.inspector import Inspector
 from trimarf_assets.sources.refusals import Refusals
 from trimarf_assets.sources.registry import Registry, Source
@@ -33,6 +34,7 @@ class Census:
         self._db, self._registry, self._settings, self._glance = db, registry, settings, glance
         self.inspector, self.refusals = Inspector(settings.limits, glance), Refusals(db)
         self._found: dict[str, Found] = {}
+        self._catalog: dict[str, list[Row]] = {}
         self._failed = cache(lambda: self._ids("failures", self._sources_of("manifest")))
         self.notes: list[str] = []
         self.confirmed: list[Row] = []
@@ -42,7 +44,7 @@ class Census:
     def add(self, source: Source | Spec, places: Sequence[str], limit: int | None) -> int:
         """Returns how many objects it shows. A Spec is a manifest that is new at its place."""
         if isinstance(source, Spec):
-            found = self._manifest(Path(source.location), self._of_manifests, limit)
+            found = self._manifest(Path(source.location), self._of_vanished_manifests, limit)
             source = self._registry.add(source, [likeness(row) for row in found.rows])
         else:
             found = self._list(source, places, limit)
@@ -55,12 +57,22 @@ class Census:
 
     def held(self, source: Source) -> list[Row]:
         """Its objects in the catalog, the missing ones first."""
-        return self._catalog.get(source.name, [])
+        self.expect([source])
+        return self._catalog[source.name]
+
+    def expect(self, sources: Iterable[Source]) -> None:
+        """Read the objects of many sources with one query. A data set's are too many, and never move."""
+        unread = {source.name: source.kind for source in sources if source.name not in self._catalog}
+        self._catalog |= {name: [] for name in unread}
+        if names := [name for name, kind in unread.items() if kind not in DATA_SETS]:
+            chosen = f"SELECT {_DESCRIBED} FROM objects WHERE {among('source', names)}"
+            for row in query.rows(self._db, f"{chosen} ORDER BY NOT missing, position"):
+                self._catalog[row["source"]].append(row)
 
     def rows(self) -> list[Row]:
         """The objects that were found, and with `seen` false the others of the same sources."""
         found = [row for name, listing in self._found.items() for row in _placed(name, listing.rows)]
-        known = [row for name in self._found for row in self._catalog.get(name, ())]
+        known = [row for name in self._found for row in self.held(self._registry.sources[name])]
         kinds = {name: source.kind for name, source in self._registry.sources.items()}
         unrefused = [row for row in found if not self.refusals.is_known(row)]
         before = Identities(unrefused, known, self._left, kinds).before
@@ -98,8 +110,17 @@ class Census:
 
     def _left(self, arrivals: Sequence[Row], paired: Collection[str]) -> Iterator[Row]:
         """Those that no listing has covered are looked for now."""
-        wanted = {likeness(row) for row in arrivals}
-        for name, rows in self._catalog.items() if wanted else ():
+        if not (wanted := {likeness(row) for row in arrivals}):
+            return
+        self._db.register("wanted", pa.table({"likeness": list(wanted)}))
+        holders = self._db.execute(f"""
+            SELECT DISTINCT source FROM objects
+            WHERE {among("source", self._sources_of("folder", "manifest", "s3"))}
+                AND {LIKENESS} IN (FROM wanted)
+        """).fetchall()
+        self.expect(self._registry.sources[name] for (name,) in holders)
+        for (name,) in sorted(holders):
+            rows = self._catalog[name]
             covers = self._found[name].covers if name in self._found else lambda row: False
             alike = [row for row in rows if likeness(row) in wanted and row["object_id"] not in paired]
             yield from filter(covers, alike)
@@ -171,20 +192,11 @@ class Census:
         return [name for name, source in self._registry.sources.items() if source.kind in kinds]
 
     @cached_property
-    def _catalog(self) -> dict[str, list[Row]]:
-        """By source, for all but the data sets."""
-        data_sets = among("source", self._sources_of(*DATA_SETS))
-        found = defaultdict(list)
-        select = f"SELECT {_DESCRIBED} FROM objects WHERE NOT {data_sets} ORDER BY NOT missing, position"
-        for row in query.rows(self._db, select):
-            found[row["source"]].append(row)
-        return dict(found)
-
-    @cached_property
-    def _of_manifests(self) -> dict[str, Row]:
-        """The objects of every manifest: one that is new here may be one of those, renamed."""
-        held = (self._catalog.get(name, ()) for name in self._sources_of("manifest"))
-        return {stored(row["uri"]): row for rows in held for row in rows}
+    def _of_vanished_manifests(self) -> dict[str, Row]:
+        """Their objects, by uri. A manifest that is new at its place may be one of them, renamed."""
+        sources = [s for s in self._registry.sources.values() if s.kind == "manifest" and s.has_vanished]
+        self.expect(sources)
+        return {stored(row["uri"]): row for source in sources for row in self.held(source)}
 
 
 def _placed(source: str, rows: list[Row]) -> list[Row]:

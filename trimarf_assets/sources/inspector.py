@@ -69,7 +69,7 @@ class Inspector:
             found = _facts(store, file)
             if was_read and found["error_kind"] == "unreadable":
                 raise Postponed(found["error"])
-        except Postponed as fault:
+        except (Postponed, BadObject) as fault:
             self.faults.append(printable(f"{file.root}: {fault}"))
             return known and _as_known(known)
         if known and was_read and found["error_kind"] == "missing":
@@ -119,7 +119,7 @@ def _stamp(root: Path, files: Sequence[str], settled_by: int | None = None) -> s
     """None if a file is gone, or was still being written while it was hashed."""
     try:
         stats = [(root / name).stat() for name in files]
-    except OSError:
+    except (OSError, ValueError):  # a manifest's path may hold a NUL
         return None
     if settled_by and any(stat.st_ctime_ns > settled_by for stat in stats):
         return None
@@ -128,6 +128,6 @@ def _stamp(root: Path, files: Sequence[str], settled_by: int | None = None) -> s
 
 def _folders_stamp(folder: Path) -> str | None:
     """It changes when a file arrives in the folder or in one just below it, as a missing texture may."""
-    with suppress(OSError), os.scandir(folder) as entries:
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
         return _stamp(folder, [".", *sorted(entry.name for entry in entries if entry.is_dir())])
     return None

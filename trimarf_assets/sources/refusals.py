@@ -8,7 +8,8 @@ import pyarrow as pa
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import REMOVALS
 from trimarf_assets.lake.store import Lake, among, on_conflict
-from trimarf_assets.sources.identity import Row, contents, place_of
+from trimarf_assets.sources.folder import composed
+from trimarf_assets.sources.identity import Row, contents, place_id, place_of
 
 
 class Refusals:
@@ -44,7 +45,9 @@ class Refusals:
             if new and not removal["contents"]:  # the takedown could not tell its content
                 self.learnt[removal["object_id"]] = removal | {"contents": sorted(new)}
             return True
-        return False
+        # Nor may it come back as a part of something new, as a robot's mesh is.
+        parts = (row.get("files") or [])[1:] if before is None else ()
+        return any(place_id(row["source"], composed(part)) in self._by_place for part in parts)
 
     @on_conflict
     def commit(self, lake: Lake) -> None:

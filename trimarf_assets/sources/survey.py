@@ -89,18 +89,18 @@ class Survey:
         return self.db.sql("SELECT object_id FROM listed WHERE seen").to_arrow_table()["object_id"]
 
     def _list_named(self, specs: Sequence[Spec]) -> None:
-        empty = [
-            _why_empty(source, places) for source, places in self._named(specs) if self._list(source, places)
-        ]
+        named = list(self._named(specs))
+        self._census.expect(source for source, _ in named if isinstance(source, Source))
+        empty = [_why_empty(source, places) for source, places in named if self._list(source, places)]
         if not self.size:
             causes = [*self._census.inspector.faults, *self.notes, *self._census.notes]
             raise TrimarfError(" ".join([*empty, *causes[:1]]))
         self.notes += empty
 
     def _list_known(self, kinds: Collection[str] | None) -> None:
-        for source in list(self._registry.sources.values()):
-            if kinds and source.kind not in kinds:
-                continue
+        sources = [source for source in self._registry.sources.values() if not kinds or source.kind in kinds]
+        self._census.expect(sources)
+        for source in sources:
             has_objects = any(not row["missing"] for row in self._census.held(source))
             if source.has_vanished:
                 self.notes += [f"The source {source.root} is gone. Its rows are kept."] * has_objects
