@@ -141,7 +141,7 @@ class Census:
     def _rest(self, name: str, ids: Collection[str], places: Collection[str]) -> list[Row]:
         """A source's objects that were not found. A folder's are named here, among all the others."""
         source, found = self._registry.sources[name], self._found[name]
-        rest = [
+        rest: list[Row] = [
             row | {"seen": False, "missing": row["missing"] or found.covers(row) or place_of(row) in places}
             for row in self.held(source)
             if row["object_id"] not in ids

@@ -14,7 +14,7 @@ from trimarf_assets.sources.identity import Row, contents, place_id, place_of
 
 class Refusals:
     def __init__(self, db: query.Connection) -> None:
-        self._removals = [
+        self._removals: list[Row] = [
             row | {"contents": row["contents"] or [], "refused_at": row["refused_at"] or []}
             for row in query.rows(db, "FROM removals")
         ]
