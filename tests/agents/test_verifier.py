@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.teaching.examples import picture
+from tests.teaching.examples import RENDER, picture
 from trimarf_assets.agents.verifier import Described, signals, soundness, truths
 from trimarf_assets.models.vlm import Chat, Reply, Sample
 
@@ -37,6 +37,7 @@ BALL = Described(
     [written("A blue ball with a red strap and a black top."), written("A blue ball with a black top.")],
     "ball",
     {"front": np.ones(1)},
+    RENDER,
 )
 
 
@@ -58,7 +59,9 @@ def test_the_shipped_weights_doubt_an_invented_clause():
 @pytest.mark.parametrize(
     ("sample", "name", "sound"),
     [
-        (Sample("A black man with a hat.", None), "man", [False, True]),
+        (Sample("A black man with a hat.", None), "man", [False, False]),
+        (Sample("A man with a hat and brown skin.", None), "man", [True, True, False]),
+        (Sample("An untextured desk with a wooden top and a net net.", None), "desk", [False] * 3),
         (Sample("A man in a black coat.", None), "man", [True, True]),
         (Sample("A red stool with legs.", None), "office chair", [False, True]),
         (Sample("A desk with a red top and a flat top on legs.", None), "desk", [True, True, False]),
@@ -66,4 +69,4 @@ def test_the_shipped_weights_doubt_an_invented_clause():
     ],
 )
 def test_some_clauses_never_stand(sample, name, sound):
-    assert soundness(sample, name) == sound
+    assert soundness(sample, name, RENDER) == sound

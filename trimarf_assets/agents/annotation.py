@@ -94,6 +94,7 @@ def _verify(cases: Sequence[_Case], models: Models) -> None:
             [dialogue[-1] for dialogue in interview.dialogues],
             interview.name,
             case.subject.view_embeddings(),
+            case.subject.rows("renders")[0],
         )
         for case, interview in asked
     ]

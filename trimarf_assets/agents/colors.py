@@ -1,7 +1,6 @@
 """Colour words, and how much of a point cloud each is true of."""
 
 import io
-from collections.abc import Iterable, Mapping
 from itertools import product
 
 import numpy as np
@@ -84,39 +83,18 @@ def leading_colors(rgb: np.ndarray) -> dict[str, float]:
         color = max(fits, key=lambda color: (fits[color] & left).sum())
         if (share := float((fits[color] & left).mean())) < 0.03:
             break
-        shares[shaded(color, rgb[left])] = share
+        shares[_shaded(color, rgb[left])] = share
         left &= ~fits[color]
     return shares
 
 
-def main_colors(rgb: np.ndarray, mentions: Mapping[str, int]) -> list[str]:
-    """The one or two colours that sum an object up, or none. Among fair words, the most mentioned wins."""
-    fits = {c: fit for c, fit in _fits(rgb).items() if c not in _METALS or mentions.get(c, 0) > 1}
-    left = np.ones(len(rgb), bool)
-    chosen = []
-    for _ in range(2):
-        shares = {color: (fit & left).mean() for color, fit in fits.items()}
-        fair = [color for color, share in shares.items() if share >= max(0.2, 0.75 * max(shares.values()))]
-        if not fair:
-            break
-        chosen.append(max(fair, key=lambda color: (mentions.get(color, 0), shares[color])))
-        left &= ~fits[chosen[-1]]
-    return chosen if left.mean() < 0.42 else []
+def main_colors(rgb: np.ndarray) -> list[str]:
+    """The one or two colours that sum an object up, or none."""
+    main = [(name.split()[-1], share) for name, share in leading_colors(rgb).items() if share >= 0.2][:2]
+    return [color for color, _ in main] if sum(share for _, share in main) > 0.58 else []
 
 
-def other_colors(rgb: np.ndarray, stated: Iterable[str], mentions: Mapping[str, int]) -> list[str]:
-    """Colours that the VLM saw more than once, on a fair part of what the `stated` ones leave out."""
-    fits = _fits(rgb)
-    left = ~np.any([fits[color] for color in stated if color in fits] or [np.zeros(len(rgb), bool)], 0)
-    chosen = []
-    for color in sorted(fits, key=lambda color: -mentions.get(color, 0)):
-        if mentions.get(color, 0) > 1 and (fits[color] & left).mean() >= 0.06:
-            chosen.append(color)
-            left &= ~fits[color]
-    return chosen[:3]
-
-
-def shaded(color: str, rgb: np.ndarray) -> str:
+def _shaded(color: str, rgb: np.ndarray) -> str:
     """The word, with "light" or "dark" where the points that it fits clearly are."""
     _, saturation, value = np.median(_hsv(rgb[_fits(rgb)[color]]), 1)
     if color in {"brown", "blue", "green", "purple", "red", "gray"} and value < 0.36:

@@ -8,14 +8,16 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from trimarf_assets.agents.clauses import Clause, split
+from trimarf_assets.agents.clauses import Clause, joined, split
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
 from trimarf_assets.agents.facts import seen_colors
-from trimarf_assets.agents.stated import gives_a_person_a_color
+from trimarf_assets.agents.stated import claims_unseen, gives_a_person_a_color
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.vlm import VLM, Chat, Sample
 from trimarf_assets.settings.method import VERIFIER
@@ -35,6 +37,8 @@ class Described:
     name: str
     views: Mapping[str, np.ndarray]
     """The image-text encoder's embeddings."""
+    render: Mapping[str, Any]
+    """One of the object's rows in `renders`."""
 
 
 def truths(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) -> list[list[list[float]]]:
@@ -44,7 +48,9 @@ def truths(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) ->
         [
             [
                 float(expit(sum(weights[name] * value for name, value in row.items()))) * is_sound
-                for row, is_sound in zip(rows, soundness(sample, described.name), strict=True)
+                for row, is_sound in zip(
+                    rows, soundness(sample, described.name, described.render), strict=True
+                )
             ]
             for sample, rows in zip(described.samples, own, strict=True)
         ]
@@ -52,18 +58,22 @@ def truths(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) ->
     ]
 
 
-def soundness(sample: Sample, name: str) -> list[bool]:
+def soundness(sample: Sample, name: str, render: Mapping[str, Any]) -> list[bool]:
     """False for a clause that can't stand whatever the views show.
 
-    That is a head that lacks the name or gives a person a colour, a clause about the same thing as an
-    earlier one, and one that was cut off.
+    That is a head that lacks the name, a clause that repeats a word or an earlier clause's noun, one that was
+    cut off, one that gives a person a colour, and a colour or a material that the file gives no sign of.
     """
     head, *_ = clauses = split(sample.text)
     nouns = [clause.noun for clause in clauses]
     sound = [
-        set(_words(name)[-1:]) <= set(_words(head.text)) and not gives_a_person_a_color(head.text),
-        *(noun not in nouns[:place] for place, noun in enumerate(nouns) if place),
+        clause.noun not in nouns[:place]
+        and all(word != following for word, following in pairwise(clause.text.split()))
+        and not gives_a_person_a_color(joined([head, clause] if place else [head]))
+        and not claims_unseen(clause.text, name, render, is_small=True)
+        for place, clause in enumerate(clauses)
     ]
+    sound[0] &= set(_words(name)[-1:]) <= set(_words(head.text))
     sound[-1] &= not sample.cut_off
     return sound
 

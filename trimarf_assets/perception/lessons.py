@@ -63,7 +63,7 @@ def warmup_loss(model: PointVlm, data: Split, random: np.random.Generator) -> to
 
 
 def _measured(cloud: Points) -> list[int]:
-    colors = (cloud.has_color and main_colors(outer_colors(cloud), {})) or [_NO_COLOR]
+    colors = (cloud.has_color and main_colors(outer_colors(cloud))) or [_NO_COLOR]
     return [_WORDS.index(word) for word in (shape_of(cloud), colors[0], colors[-1], colors[0])]
 
 

@@ -26,7 +26,7 @@ def judged_signals(
     chat = Chat(images, (question,), 0, dialogue.samples, dialogue.temperature, settings.taught.max_tokens)
     samples = vlm.reply([chat])[0].samples
     views = dict(zip(example.views, encoder.embed_images(list(example.views.values())), strict=True))
-    (found,) = signals([Described(chat, samples, example.name, views)], vlm, encoder)
+    (found,) = signals([Described(chat, samples, example.name, views, example.render)], vlm, encoder)
     return [
         (row, example.verdicts[clause.claim])
         for sample, rows in zip(samples, found, strict=True)
