@@ -34,9 +34,9 @@ def test_a_recolored_lesson_says_the_color_that_it_shows():
         (color,) = re.findall(r"A (\w+) ball", describe.answer)
         colors.add(color)
         assert re.match(rf"Colors: mostly (dark )?{color}", facts(lesson.images, RENDER))
-        answers = {exchange.question: exchange.answer for exchange in questions}
-        assert answers[QUESTION.format(claim=f"A {color} ball")] == YES
-        assert list(answers.values()).count(YES) == 3
+        true = [f"A {color} ball", "with a black top", "with two round holes"]
+        for exchange in questions:
+            assert (exchange.answer == YES) == (exchange.question in [QUESTION.format(claim=c) for c in true])
     assert colors == {"red", "green", "blue", "purple"}
 
 

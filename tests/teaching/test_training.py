@@ -1,14 +1,15 @@
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from transformers import GenerationConfig
 
+from tests.lakes import trimarf
 from tests.models import checkpoints
 from tests.teaching.examples import COURSE, ball
 from trimarf_assets.models import local
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.vlm import Chat
-from trimarf_assets.teaching import training
+from trimarf_assets.teaching import rebuilding, training
 from trimarf_assets.teaching.lessons import Exchange, Lesson
 
 
@@ -46,3 +47,17 @@ def test_the_pipeline_runs_the_model_that_was_trained(folder):
     (answer,) = local.LocalVlm(folder, folder / "adapter").reply([chat])[0].samples
     given = Lesson(images, [Exchange(COURSE.name_prompt, answer.text, 1, ends=False)])
     assert sum(answer.logprobs) == pytest.approx(logprobs(student, given)[0], abs=0.02)
+
+
+def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(folder, lake, monkeypatch):
+    monkeypatch.setattr(rebuilding, "fetch", lambda vlm: folder)
+    (folder / "captions.csv").write_text(
+        "id,split,name,caption\ncan,train,can,A blue can with a lid.\nelsewhere,train,cup,A cup.\n"
+    )
+    command = ("teach", folder / "out", "--lake", lake, "--labels", folder, "--epochs", "3")
+    assert "1 objects to train on" in trimarf(*command).succeeds().err
+    adapter = load_file(folder / "out" / "captioner.safetensors")
+    assert all("text_model" in name and matrix.any() for name, matrix in adapter.items())
+
+    (folder / "judged.csv").write_text("id,caption,verdicts\ncan,A can with a lid.,T\n")
+    assert "for each of: A can | with a lid" in trimarf(*command).err

@@ -24,7 +24,10 @@ def teach(
             help="A folder with captions.csv, and perhaps judged.csv.",
         ),
     ] = RESOURCES / "teaching",
-    epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the captions.")] = None,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the captions.")] = 1,
+    all_layers: Annotated[
+        bool, typer.Option("--all-layers", help="Teach the vision tower and the whole decoder. For a GPU.")
+    ] = False,
 ) -> None:
     """Teach the default VLM to caption, from labelled captions of objects that the lake has rendered."""
     if not find_spec("peft"):
@@ -34,4 +37,4 @@ def teach(
     from trimarf_assets.teaching.rebuilding import rebuild
 
     with Bars() as bars:
-        rebuild(open_lake(lake), labels, out, epochs, bars, say)
+        rebuild(open_lake(lake), labels, out, epochs, all_layers, bars, say)

@@ -30,6 +30,7 @@ _RIVALS = [
         "open|closed",
     )
 ]
+_MADE_UP_AT_ONCE = 3
 _JUDGED_AT_ONCE = 6
 
 
@@ -85,16 +86,16 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Course:
-    """How the model is trained."""
+    """How the model is trained. The defaults made the shipped adapter."""
 
     name_prompt: str
     describe_prompt: str
-    epochs: int = 5
-    batch: int = 8
+    epochs: int = 1
+    batch: int = 2
     rank: int = 8
     learning_rate: float = 4e-4
-    vision: bool = True
-    """Whether the vision tower learns too."""
+    blocks: int | None = 20
+    """How many of the decoder's last blocks learn. With None all do, and the vision tower too."""
     against_false: float = 0.2
     """The weight of the model's own false clauses, against 1 for a true caption."""
     seed: int = 0
@@ -116,19 +117,22 @@ class Lessons:
 
     def __getitem__(self, number: int) -> Lesson:
         dice, example = random.Random(f"{self._course.seed} {number}"), self._examples[self._order[number]]
+        is_repeat = number >= len(self._examples)
         # The captions were written from the first pair of views. Either of the two may be the front.
-        views = shown(example.views, dice.random() < 0.3) or shown(example.views)
+        views = shown(example.views, is_repeat and dice.random() < 0.3) or shown(example.views)
         images = [example.views[view] for view in dice.sample(views, len(views))]
-        if dice.random() < 0.3 and (changed := recolored(images, example.caption, dice)):
-            images, caption = changed
-            example = replace(example, caption=caption, judged=())
-        images = varied(images, dice)
+        if is_repeat:
+            if dice.random() < 0.3 and (changed := recolored(images, example.caption, dice)):
+                images, caption = changed
+                example = replace(example, caption=caption, judged=())
+            images = varied(images, dice)
         describe = example.question(self._course.describe_prompt, images)
         caption = _shuffled(example.caption, dice) if dice.random() < 0.4 else example.caption
+        made_up = list(self._made_up(example, dice))
         exchanges = [
             Exchange(self._course.name_prompt, f"{example.name}.", 0.2),
             Exchange(describe, caption, 1),
-            *self._made_up(example, dice),
+            *dice.sample(made_up, min(len(made_up), 1 if example.judged else _MADE_UP_AT_ONCE)),
             *self._corrections(example, describe, dice),
         ]
         return Lesson(tuple(images), exchanges)
@@ -145,8 +149,8 @@ class Lessons:
         true = [clause.claim for clause in (head, *rest)]
         named = [name for name in (other.name,) if _kind(other) != _kind(example) and name not in head.text]
         false += [_with_articles(head.text.replace(example.name, name)) for name in named]
-        yield from (_question(claim, True, 0.08) for claim in true)
-        yield from (_question(claim, False, 0.08) for claim in false if claim not in true)
+        yield from (_question(claim, True) for claim in true)
+        yield from (_question(claim, False) for claim in false if claim not in true)
 
     def _lookalike(self, example: Example, dice: random.Random) -> Example:
         words = set(example.caption.split())
@@ -159,7 +163,7 @@ class Lessons:
             return
         verdicts = example.verdicts
         for claim in dice.sample(list(verdicts), min(_JUDGED_AT_ONCE, len(verdicts))):
-            yield _question(claim, verdicts[claim], 0.15)
+            yield _question(claim, verdicts[claim])
         judged = dice.choice(example.judged)
         clauses = dict(zip(split(judged.caption), judged.verdicts, strict=True))
         if false := [clause for clause, verdict in clauses.items() if verdict is False]:
@@ -175,8 +179,8 @@ def _kind(example: Example) -> str:
     return example.name.split()[-1]
 
 
-def _question(claim: str, is_true: bool, weight: float) -> Exchange:
-    return Exchange(QUESTION.format(claim=claim), YES if is_true else NO, weight, ends=False)
+def _question(claim: str, is_true: bool) -> Exchange:
+    return Exchange(QUESTION.format(claim=claim), YES if is_true else NO, 0.15, ends=False)
 
 
 def _shuffled(caption: str, dice: random.Random) -> str:

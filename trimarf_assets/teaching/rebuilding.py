@@ -24,7 +24,8 @@ def rebuild(
     lake: Lake,
     labels: Path,
     out: Path,
-    epochs: int | None,
+    epochs: int,
+    all_layers: bool,
     progress: Callable[[str, int, int], None],
     say: Callable[[str], None],
 ) -> None:
@@ -35,9 +36,9 @@ def rebuild(
     examples = read_examples(labels, query.connect(lake))
     say(f"{len(examples['train']):,} objects to train on, and {len(examples['tune']):,} to tune on.")
     out.mkdir(parents=True, exist_ok=True)
-    course = Course(settings.naming.turn.prompt, settings.taught.prompt)
+    course = Course(settings.naming.turn.prompt, settings.taught.prompt, epochs)
     with quietly():
-        student = Student(fetch(settings.vlm), replace(course, epochs=epochs or course.epochs))
+        student = Student(fetch(settings.vlm), replace(course, blocks=None) if all_layers else course)
     student.learn(examples["train"], lambda done, steps, _: progress("teaching", done, steps))
     save_file(student.adapter(), adapter := out / ADAPTER.name)
     say(f"Adapter: {adapter}")

@@ -1,6 +1,5 @@
-"""Trains the captioning adapter: LoRA on the linear layers of the vision tower and the decoder."""
+"""Trains the captioning adapter: LoRA on the VLM's linear layers."""
 
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from peft.helpers import disable_input_dtype_casting
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
-from transformers import AutoModelForImageTextToText, AutoProcessor, get_cosine_schedule_with_warmup
+from transformers import AutoModelForImageTextToText, AutoProcessor, get_wsd_schedule
 
 from trimarf_assets.models.device import placement
 from trimarf_assets.models.prompting import chat_text, model_inputs
@@ -87,13 +86,9 @@ class Student:
         model = AutoModelForImageTextToText.from_pretrained(
             folder, dtype=self._where.dtype, trust_remote_code=False
         )
-        layers = [
-            name
-            for name, layer in model.named_modules()
-            if isinstance(layer, torch.nn.Linear)
-            and layer is not model.get_output_embeddings()
-            and (course.vision or "vision_model" not in name)
-        ]
+        part = model.get_decoder().layers[-course.blocks :] if course.blocks else model.model
+        chosen = {layer for layer in part.modules() if isinstance(layer, torch.nn.Linear)}
+        layers = [name for name, layer in model.named_modules() if layer in chosen]
         lora = LoraConfig(r=course.rank, lora_alpha=_SCALE * course.rank, target_modules=layers)
         self.model = inject_adapter_in_model(lora, model).to(self._where.device).eval()
         self._trained = {name: own for name, own in model.named_parameters() if own.requires_grad}
@@ -129,8 +124,10 @@ class Student:
         course, is_cpu = self._course, self._where.device.type == "cpu"
         lessons: Any = Lessons(examples, course)
         batches = DataLoader(lessons, course.batch, collate_fn=self.pack, num_workers=0 if is_cpu else 4)
-        optimizer = torch.optim.AdamW(self._trained.values(), course.learning_rate, fused=True)
-        schedule = get_cosine_schedule_with_warmup(optimizer, math.ceil(len(batches) / 20), len(batches))
+        optimizer = torch.optim.AdamW(self._trained.values(), course.learning_rate, (0.9, 0.98), fused=True)
+        schedule = get_wsd_schedule(
+            optimizer, len(batches) // 50, len(batches) // 6, len(batches), decay_type="linear"
+        )
         # cuDNN's attention makes a plan for every new length, which takes longer than the step.
         torch.backends.cuda.enable_cudnn_sdp(False)
         self.model.train()
