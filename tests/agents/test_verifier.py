@@ -1,10 +1,9 @@
 import math
 import re
 
-import numpy as np
 import pytest
 
-from tests.teaching.examples import RENDER, picture
+from tests.teaching.examples import picture
 from trimarf_assets.agents.verifier import Described, signals, soundness, truths
 from trimarf_assets.models.vlm import Chat, Reply, Sample
 
@@ -20,13 +19,6 @@ class Doubter:
         return [Reply((Sample("No" if "strap" in c.turns[0] else "Yes", (math.log(0.9),)),)) for c in chats]
 
 
-class Blind:
-    logit_scale = 100.0
-
-    def embed_texts(self, texts):
-        return np.ones((len(texts), 1))
-
-
 def written(text):
     pieces = tuple(re.findall(r" ?\w+|\W", f" {text}"))
     return Sample(text, tuple(-3.0 if "strap" in piece else -0.1 for piece in pieces), pieces=pieces)
@@ -36,14 +28,12 @@ BALL = Described(
     Chat((picture(),), ("Describe it.",), seed=0),
     [written("A blue ball with a red strap and a black top."), written("A blue ball with a black top.")],
     "ball",
-    {"front": np.ones(1)},
-    RENDER,
 )
 
 
 def test_each_clause_gets_its_own_signals_and_a_claim_is_asked_once():
     vlm = Doubter()
-    (((head, strap, top), _),) = signals([BALL], vlm, Blind())
+    (((head, strap, top), _),) = signals([BALL], vlm)
     assert len(vlm.asked) == 3
     assert [row["logprob"] for row in (head, strap, top)] == pytest.approx([-0.3, -3.2, -0.3])
     assert (strap["belief"], top["belief"]) == pytest.approx((-math.log(9), math.log(9)))
@@ -52,16 +42,14 @@ def test_each_clause_gets_its_own_signals_and_a_claim_is_asked_once():
 
 
 def test_the_shipped_weights_doubt_an_invented_clause():
-    (((head, strap, top), _),) = truths([BALL], Doubter(), Blind())
-    assert strap < 0.3 and min(head, top) > 0.8
+    (((head, strap, top), _),) = truths([BALL], Doubter())
+    assert strap < 0.4 and min(head, top) > 0.7
 
 
 @pytest.mark.parametrize(
     ("sample", "name", "sound"),
     [
-        (Sample("A black man with a hat.", None), "man", [False, False]),
-        (Sample("A man with a hat and brown skin.", None), "man", [True, True, False]),
-        (Sample("An untextured desk with a wooden top and a net net.", None), "desk", [False] * 3),
+        (Sample("A goal with a net net.", None), "goal", [True, False]),
         (Sample("A man in a black coat.", None), "man", [True, True]),
         (Sample("A red stool with legs.", None), "office chair", [False, True]),
         (Sample("A desk with a red top and a flat top on legs.", None), "desk", [True, True, False]),
@@ -69,4 +57,4 @@ def test_the_shipped_weights_doubt_an_invented_clause():
     ],
 )
 def test_some_clauses_never_stand(sample, name, sound):
-    assert soundness(sample, name, RENDER) == sound
+    assert soundness(sample, name) == sound

@@ -4,7 +4,7 @@ from tests.models.checkpoints import png
 from trimarf_assets.teaching.lessons import Course, Example
 
 COURSE = Course("Name?", "{facts} The {name}?", epochs=25, batch=1, blocks=None, learning_rate=0.02)
-RENDER = {"faces": 800, "has_color": True, "textured": False, "missing_textures": []}
+RENDER = {"faces": 800, "has_color": True, "missing_textures": []}
 
 
 def picture(body=(30, 60, 200), top=(10, 10, 10)):

@@ -52,6 +52,6 @@ def test_the_models_false_clause_is_trained_against_and_its_unsure_one_left_alon
 def test_the_verifier_weighs_the_signal_that_tells_and_needs_both_verdicts():
     rows = [({"bias": 1, "telling": n % 2, "idle": n // 2 % 2}, bool(n % 2)) for n in range(80)]
     weights = fit(rows)
-    assert weights["telling"] > 2 and abs(weights["idle"]) < 0.5
+    assert weights["telling"] > 2 and abs(weights.get("idle", 0)) < 0.5
     with pytest.raises(TrimarfError, match="It has 40 and 0"):
         fit(rows[1::2])

@@ -93,12 +93,10 @@ def _verify(cases: Sequence[_Case], models: Models) -> None:
             Chat(interview.images, (), 0),
             [dialogue[-1] for dialogue in interview.dialogues],
             interview.name,
-            case.subject.view_embeddings(),
-            case.subject.rows("renders")[0],
         )
         for case, interview in asked
     ]
-    found = verifier.truths(described, models.captioner, models.image_text)
+    found = verifier.truths(described, models.captioner)
     for (case, interview), truths in zip(asked, found, strict=True):
         case.truths[interview] = truths
 

@@ -1,29 +1,27 @@
 """The chance that each clause of the taught VLM's captions is true.
 
-A logistic regression on a few signals, fitted by `trimarf teach` to clauses that were judged beside their
-renders.
+A logistic regression on a few signals and on the clause's words, fitted by `trimarf teach` to clauses that
+were judged beside their renders.
 """
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from trimarf_assets.agents.clauses import Clause, joined, split
+from trimarf_assets.agents.clauses import Clause, split
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
 from trimarf_assets.agents.facts import seen_colors
-from trimarf_assets.agents.stated import claims_unseen, gives_a_person_a_color
-from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.vlm import VLM, Chat, Sample
 from trimarf_assets.settings.method import VERIFIER
 
 QUESTION = "Is this true of it? {claim}"
 YES, NO = "Yes", "No"
+
+_STUTTER = re.compile(r"\b(\w{3,})\b.*\b\1\b")
 
 Signals = dict[str, float]
 
@@ -35,52 +33,43 @@ class Described:
     chat: Chat
     samples: Sequence[Sample]
     name: str
-    views: Mapping[str, np.ndarray]
-    """The image-text encoder's embeddings."""
-    render: Mapping[str, Any]
-    """One of the object's rows in `renders`."""
 
 
-def truths(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) -> list[list[list[float]]]:
+def truths(objects: Sequence[Described], vlm: VLM) -> list[list[list[float]]]:
     """By object, sample and clause."""
     weights = json.loads(VERIFIER.read_text())
     return [
         [
             [
-                float(expit(sum(weights[name] * value for name, value in row.items()))) * is_sound
-                for row, is_sound in zip(
-                    rows, soundness(sample, described.name, described.render), strict=True
-                )
+                float(expit(sum(weights.get(name, 0) * value for name, value in row.items()))) * is_sound
+                for row, is_sound in zip(rows, soundness(sample, described.name), strict=True)
             ]
             for sample, rows in zip(described.samples, own, strict=True)
         ]
-        for described, own in zip(objects, signals(objects, vlm, encoder), strict=True)
+        for described, own in zip(objects, signals(objects, vlm), strict=True)
     ]
 
 
-def soundness(sample: Sample, name: str, render: Mapping[str, Any]) -> list[bool]:
+def soundness(sample: Sample, name: str) -> list[bool]:
     """False for a clause that can't stand whatever the views show.
 
-    That is a head that lacks the name, a clause that repeats a word or an earlier clause's noun, one that was
-    cut off, one that gives a person a colour, and a colour or a material that the file gives no sign of.
+    That is a head that lacks the name, a clause that repeats a word or is about the same thing as an earlier
+    one, and one that was cut off.
     """
-    head, *_ = clauses = split(sample.text)
+    clauses = split(sample.text)
     nouns = [clause.noun for clause in clauses]
     sound = [
-        clause.noun not in nouns[:place]
-        and all(word != following for word, following in pairwise(clause.text.split()))
-        and not gives_a_person_a_color(joined([head, clause] if place else [head]))
-        and not claims_unseen(clause.text, name, render, is_small=True)
+        clause.noun not in nouns[:place] and not _STUTTER.search(clause.text)
         for place, clause in enumerate(clauses)
     ]
-    sound[0] &= set(_words(name)[-1:]) <= set(_words(head.text))
+    sound[0] &= set(_words(name)[-1:]) <= set(_words(clauses[0].text))
     sound[-1] &= not sample.cut_off
     return sound
 
 
-def signals(objects: Sequence[Described], vlm: VLM, encoder: ImageTextEncoder) -> list[list[list[Signals]]]:
+def signals(objects: Sequence[Described], vlm: VLM) -> list[list[list[Signals]]]:
     """By object, sample and clause."""
-    return [_signals(*pair, encoder) for pair in zip(objects, beliefs(objects, vlm), strict=True)]
+    return [_signals(*pair) for pair in zip(objects, beliefs(objects, vlm), strict=True)]
 
 
 def beliefs(objects: Sequence[Described], vlm: VLM) -> list[dict[str, float]]:
@@ -112,13 +101,10 @@ def _odds_of_yes(answers: Sequence[Sample]) -> float:
     return odds if answers[0].text == YES else -odds
 
 
-def _signals(
-    described: Described, belief: Mapping[str, float], encoder: ImageTextEncoder
-) -> list[list[Signals]]:
+def _signals(described: Described, belief: Mapping[str, float]) -> list[list[Signals]]:
     captions = [split(sample.text) for sample in described.samples]
     said = [set(_words(sample.text)) for sample in described.samples]
     shares = color_shares(seen_colors(described.chat.images))
-    gains = _gains(captions, described, encoder)
 
     def row(index: int, place: int, clause: Clause) -> Signals:
         logprobs = _logprobs(described.samples[index], clause)
@@ -136,21 +122,11 @@ def _signals(
             / len(others),
             # From 0, for a colour on a twentieth of the pixels or more, down to -3.9 for one on none.
             "color_support": float(np.log(np.clip(min(colors, default=1) / 0.05, 0.02, 1))),
-            "encoder_gain": gains[clause.claim],
+            # Some words are seldom right. Each is weak evidence, so the fit's penalty holds it back more.
+            **{f"{'part' if place else 'head'}: {word}": 0.5 for word in _words(clause.claim)[1:]},
         }
 
     return [[row(index, *numbered) for numbered in enumerate(own)] for index, own in enumerate(captions)]
-
-
-def _gains(
-    captions: Sequence[Sequence[Clause]], described: Described, encoder: ImageTextEncoder
-) -> dict[str, float]:
-    """How much better the name fits the views with each claim than alone."""
-    plain = f"a {described.name}"
-    texts = {c.claim: f"{plain} {c.claim}" if c.phrase else c.claim for own in captions for c in own}
-    look = np.mean(list(described.views.values()), 0)
-    alone, *fits = encoder.logit_scale * encoder.embed_texts([plain, *texts.values()]) @ look
-    return {claim: float(fit - alone) for claim, fit in zip(texts, fits, strict=True)}
 
 
 def _logprobs(sample: Sample, clause: Clause) -> list[float]:

@@ -35,13 +35,13 @@ class Naming(Section):
     """The question that asks for a name."""
     views: int = Field(default=2, ge=1)
     """How many views, or for the taught VLM pairs of views, it may be asked to name."""
-    enough_certainty: float = Field(default=0.8, ge=0)
+    enough_certainty: float = Field(default=0.6, ge=0)
     """No further view is asked about once the name is this certain. Above 1, every one is."""
     samples: int = Field(default=5, ge=1, le=64)
     """Names drawn from each view."""
     temperature: float = Field(default=0.7, ge=0, le=2)
     """Of the sampled names."""
-    vote_weight: float = Field(default=0.7, ge=0)
+    vote_weight: float = Field(default=0.5, ge=0)
     """The weight of the VLM's names against the encoder's. Raise it for a VLM that knows more."""
     vocabulary: str = ""
     """Names that the image-text encoder may propose beside the VLM's, one a line."""
@@ -106,7 +106,7 @@ class Scoring(Section):
     """Multiply cosines by the encoder's own scale before the softmax, which is otherwise almost flat."""
     verify: bool = True
     """Drop the taught VLM's doubtful clauses, and pass over candidates that would be flagged."""
-    min_truth: float = Field(default=0.7, ge=0, le=1)
+    min_truth: float = Field(default=0.75, ge=0, le=1)
     """Under `verify`, a clause is dropped if its chance of being true is below this."""
 
 
@@ -157,7 +157,7 @@ class Review(Section):
     """Objects with one of these words in their name or caption always go to a person."""
     min_name_certainty: float = Field(default=0.55, ge=0, le=1)
     """Objects whose name is less certain than this go to a person."""
-    min_truth: float = Field(default=0.4, ge=0, le=1)
+    min_truth: float = Field(default=0.55, ge=0, le=1)
     """So do the taught VLM's captions whose first clause has less than this chance of being true."""
 
 

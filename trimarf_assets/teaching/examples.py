@@ -13,7 +13,7 @@ from trimarf_assets.teaching.lessons import Example, Judged
 
 _VERDICTS = {"T": True, "F": False, "?": None}
 _VIEWS = f"""
-    SELECT parse_filename(objects.path, true) AS id, view, image, faces, has_color, textured, missing_textures
+    SELECT parse_filename(objects.path, true) AS id, view, image, faces, has_color, missing_textures
     FROM (FROM renders {query.CURRENT}) JOIN objects USING (object_id)
     WHERE NOT blank AND parse_filename(objects.path, true) IN (SELECT unnest(?))
 """

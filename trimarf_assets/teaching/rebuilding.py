@@ -11,7 +11,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.device import quietly
-from trimarf_assets.models.loading import Encoders, local_vlm
+from trimarf_assets.models.loading import local_vlm
 from trimarf_assets.models.revisions import fetch
 from trimarf_assets.settings.method import ADAPTER, VERIFIER
 from trimarf_assets.teaching import fitting
@@ -45,9 +45,9 @@ def rebuild(
     del student
 
     if judged := [example for example in examples["tune"] if example.judged]:
-        vlm, encoder, rows = local_vlm(settings.vlm, adapter), Encoders(settings).image_text, []
+        vlm, rows = local_vlm(settings.vlm, adapter), []
         for done, example in enumerate(judged):
             progress("verifier", done, len(judged))
-            rows += fitting.judged_signals(example, settings, vlm, encoder)
+            rows += fitting.judged_signals(example, settings, vlm)
         (out / VERIFIER.name).write_text(json.dumps(fitting.fit(rows), indent=2) + "\n")
         say(f"Verifier, from {len(rows):,} judged clauses: {out / VERIFIER.name}")
