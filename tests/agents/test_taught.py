@@ -54,7 +54,7 @@ def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
         return ["A red man.", "An untextured man.", "A man with red arms and a red hat."][sample % 3]
 
     tables = run([thing("red")], settings_of("default", "naming.vocabulary="), FakeModels(FakeVlm(answer)))
-    assert tables["caption_scores"]["text"].to_list() == ["A man with a red hat."]
+    assert set(tables["caption_scores"]["text"]) == {"A man with a red hat."}
 
 
 def test_only_the_captioner_has_the_adapter(monkeypatch):

@@ -15,7 +15,7 @@ _VERDICTS = {"T": True, "F": False, "?": None}
 _VIEWS = f"""
     SELECT parse_filename(objects.path, true) AS id, view, image, faces, has_color, missing_textures
     FROM (FROM renders {query.CURRENT}) JOIN objects USING (object_id)
-    WHERE NOT blank AND parse_filename(objects.path, true) IN (SELECT unnest(?))
+    WHERE NOT blank AND parse_filename(objects.path, true) IN (SELECT object_id FROM chosen)
 """
 
 
@@ -23,7 +23,7 @@ def read_examples(folder: Path, db: query.Connection) -> dict[str, list[Example]
     """By split. A row's `id` is its file's name without the extension. Rows with no views are left out."""
     captions = _table(folder / "captions.csv", ["id", "split", "name", "caption"])
     judged = _judged(folder / "judged.csv")
-    renders = db.execute(_VIEWS, [captions["id"].to_list()]).pl().rows_by_key("id", named=True)
+    renders = query.choose(db, captions["id"].to_list()).sql(_VIEWS).pl().rows_by_key("id", named=True)
     examples: dict[str, list[Example]] = defaultdict(list)
     for key, part, name, caption in captions.iter_rows():
         if rows := renders.get(key):
