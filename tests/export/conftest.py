@@ -20,6 +20,7 @@ class Shelf:
 
     def describe(self, name, **columns):
         is_it = pl.col("object_id") == self.ids[name]
+        columns |= {"export_id": None} if "source_id" in columns else {}  # as if it had entered so
         changes = {key: pl.when(is_it).then(pl.lit(value)).otherwise(key) for key, value in columns.items()}
         self._objects = self._objects.with_columns(**changes)
         self._lake.overwrite(OBJECTS, self._objects.to_arrow(), None, self._lake.delta(OBJECTS.name))

@@ -60,10 +60,7 @@ def wanted_rows(db: Connection, stage: Stage, only: Collection[str] | None = Non
 
 
 class Writer:
-    """Rows go to every object in `wanted` that has their fingerprint. Leaving commits what is left.
-
-    `db` holds the partition as it was before.
-    """
+    """Rows go to every object in `wanted` that has their fingerprint. Leaving commits what is left."""
 
     def __init__(
         self,
@@ -75,7 +72,8 @@ class Writer:
         wanted: pl.DataFrame,
         progress: Progress,
     ) -> None:
-        self._lake, self._db, self._stage, self._batch, self._run_id = lake, db, stage, batch, run_id
+        self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
+        self._db = db.within([batch])  # its own, as other threads may be reading `db`
         self._wanted = wanted.select("object_id", "fingerprint", *_MARKS)
         self._had_rows = set(wanted.filter("had_rows")["object_id"])
         self._progress = progress
