@@ -89,7 +89,7 @@ def set_stored(lake, change_values):
     )
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_a_frozen_lake_reads_the_same_before_and_after_its_upgrade(tmp_path, models, release):
     lake = thaw(release, tmp_path)
     files, rows, captions = files_of(lake), stored_rows(lake), sql(lake, CAPTIONS)
