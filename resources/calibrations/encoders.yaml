@@ -2,7 +2,7 @@
 
 # gate.threshold, by the model that reads projections of the cloud.
 projection_thresholds:
-  google/siglip-base-patch16-224: 0.031
+  google/siglip-base-patch16-224: 0.016
 
 # sentence.eps, by the sentence encoder.
 cluster_eps:

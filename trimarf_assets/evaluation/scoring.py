@@ -84,7 +84,7 @@ def score(
     judge = next(iter(lakes.values()))
     encoders = Encoders(judge.settings())
     views = mean_embeddings(query.connect(judge), "view_embeddings", list(shared))
-    lineup = outsider and Lineup(query.connect(judge), sorted(shared), outsider)
+    lineup = Lineup(query.connect(judge), sorted(shared), outsider) if outsider else None
     results = {}
     for name, frame in frames.items():
         scores = results[name] = Scores(

@@ -139,16 +139,16 @@ class Lessons:
 
     def _made_up(self, example: Example, dice: random.Random) -> Iterator[Exchange]:
         """The caption's own claims, and about as many that are false."""
-        head, *rest = clauses = split(example.caption)
-        false = [_falsified(clause.claim, example.caption, dice) for clause in clauses]
-        false = [claim for claim in false if claim and dice.random() < 0.6]
+        head, *_ = clauses = split(example.caption)
+        changed = (_falsified(clause.claim, example.caption, dice) for clause in clauses)
+        false = [claim for claim in changed if claim and dice.random() < 0.6]
         # What other such things have is what the model invents. Some of it is true, and just not said.
         for other in (dice.choice(self._kinds[_kind(example)]), self._lookalike(example, dice)):
             unsaid = [c.claim for c in split(other.caption)[1:] if c.noun.rstrip("s") not in example.caption]
             false += dice.sample(unsaid, min(1, len(unsaid)))
-        true = [clause.claim for clause in (head, *rest)]
-        named = [name for name in (other.name,) if _kind(other) != _kind(example) and name not in head.text]
-        false += [_with_articles(head.text.replace(example.name, name)) for name in named]
+            if _kind(other) != _kind(example) and other.name not in head.text:
+                false.append(_with_articles(head.text.replace(example.name, other.name)))
+        true = [clause.claim for clause in clauses]
         yield from (_question(claim, True) for claim in true)
         yield from (_question(claim, False) for claim in false if claim not in true)
 
