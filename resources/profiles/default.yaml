@@ -6,7 +6,7 @@ naming:
   turn: {prompt: "@../prompts/name.txt", max_tokens: 8}
   vocabulary: "@../words/vocabulary.txt"
 dialogue:
-  samples: 12
+  samples: 4
   temperature: 0.4
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}

@@ -33,7 +33,7 @@ class Naming(Section):
     """Without it the dialogue starts cold, as in the paper."""
     turn: Turn
     """The question that asks for a name."""
-    views: int = Field(default=2, ge=1)
+    views: int = Field(default=1, ge=1)
     """How many views, or for the taught VLM pairs of views, it may be asked to name."""
     enough_certainty: float = Field(default=0.6, ge=0)
     """No further view is asked about once the name is this certain. Above 1, every one is."""
