@@ -57,6 +57,19 @@ def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
     assert set(tables["caption_scores"]["text"]) == {"A man with a red hat."}
 
 
+def test_a_mesh_of_many_faces_is_not_low_poly():
+    def answer(chat, sample):
+        if chat.max_tokens <= 12:
+            return "Yes" if chat.max_tokens == 1 else "barrel."
+        return ["A low-poly red barrel.", "A red barrel."][sample % 2]
+
+    def said(faces):
+        settings, models = settings_of("default", "naming.vocabulary="), FakeModels(FakeVlm(answer))
+        return set(run([thing("red", faces=faces)], settings, models)["caption_scores"]["text"])
+
+    assert said(50_000) == {"A red barrel."} < said(500)
+
+
 def test_only_the_captioner_has_the_adapter(monkeypatch):
     monkeypatch.setattr(tools, "local_vlm", lambda settings, adapter=None: adapter)
     default, paper = (tools.Toolbox(settings_of(profile), None) for profile in ("default", "paper"))

@@ -14,7 +14,8 @@ PAIRS = (("front_right", "back_left"), ("front_left", "back_right"))
 """Each pair shows the front, the back, both sides and the top."""
 
 _AMOUNTS = ((0.5, "mostly"), (0.2, "much"), (0.0, "some"))
-_FACES = ((20_000, "many"), (3_000, "some"), (600, "few"), (0, "very few"))
+MANY_FACES = 20_000
+_FACES = ((MANY_FACES, "many"), (3_000, "some"), (600, "few"), (0, "very few"))
 
 
 def shown(views: Collection[str], turn: int = 0) -> list[str]:

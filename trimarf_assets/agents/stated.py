@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trimarf_assets.agents.colors import COLOR_WORDS
-from trimarf_assets.agents.facts import has_own_colors
+from trimarf_assets.agents.facts import MANY_FACES, has_own_colors
 from trimarf_assets.agents.words import as_sentence, is_latin, mentions, with_article, words
 
 MATERIAL_WORDS = {
@@ -105,10 +105,12 @@ def gives_a_person_a_color(text: str) -> bool:
 
 
 def claims_unseen(text: str, name: str, render: Mapping[str, Any], is_small: bool) -> bool:
-    """Whether it states a colour or a material that the file gives no sign of. `render` is of `renders`.
+    """Whether it states a look that the file gives no sign of. `render` is a row of `renders`.
 
     A strong VLM may read wood or metal from the way that a thing is built. The small one only guesses.
     """
+    if is_small and render["faces"] >= MANY_FACES and mentions(text, "low-poly"):
+        return True  # under one in a hundred of its lessons says that of so many faces
     colors, materials = looks(text, name)
     if not render["has_color"]:
         return bool({*colors, *materials} - {"gray", "white", "clay"})  # those are true of our grey
