@@ -1,5 +1,7 @@
 """The errors that mean a mistake or a fault of the world, such as a full disk, rather than a bug."""
 
+import re
+
 import duckdb
 from deltalake.exceptions import DeltaError
 
@@ -9,4 +11,5 @@ FAULTS = (TrimarfError, OSError, DeltaError, duckdb.IOException)
 
 
 def one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())
+    """Without the colour codes that delta-rs puts in its messages."""
+    return " ".join(re.sub(r"\x1b\[\d*m", "", str(error)).split())
