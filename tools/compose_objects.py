@@ -16,8 +16,8 @@ from trimarf_assets.geometry.color import to_linear
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.scene import Material, Part, bounds
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.textures import Picture, flip_v
-from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Limits
 
 SIDE = 1024

@@ -22,7 +22,8 @@ from torch.nn import functional
 
 from trimarf_assets.agents.orientation import WEIGHTS, Head, Orientation, orient, shipped_head, tally
 from trimarf_assets.geometry.files import ModelFile
-from trimarf_assets.geometry.upright import SIDES, Stance, direction, rotation
+from trimarf_assets.geometry.stance import Stance
+from trimarf_assets.geometry.upright import SIDES, direction, rotation
 from trimarf_assets.models.loading import Encoders
 from trimarf_assets.settings.changes import change
 from trimarf_assets.settings.geometry import Axis, Limits, Mesh

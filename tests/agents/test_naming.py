@@ -25,9 +25,10 @@ def test_the_vocabulary_corrects_a_vague_vlm():
 
 
 def test_a_name_in_doubt_takes_more_views_and_goes_to_review():
-    _, reasons, views = named(FakeVlm(naming("drum", "keg", "bin", "tank", "urn")), "naming.vocabulary=")
+    vlm = FakeVlm(naming("drum", "keg", "bin", "tank", "urn"))
+    _, reasons, views = named(vlm, "naming.vocabulary=", "naming.views=2")
     assert "uncertain_name" in reasons
-    assert views == settings_of().naming.views > 1
+    assert views == 2
 
 
 def test_hints_are_opt_in_and_checked():

@@ -15,7 +15,7 @@ from trimarf_assets.errors import BadObject
 from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.settings.geometry import Limits
 
 RED, GREEN, BLUE, YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)

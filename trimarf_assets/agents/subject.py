@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trimarf_assets.agents.facts import has_own_colors
-from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.models.encoders import Points
 
 Row = dict[str, Any]

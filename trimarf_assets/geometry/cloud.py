@@ -13,9 +13,9 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.paint import paint, shows
 from trimarf_assets.geometry.scene import Scene
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.geometry.twins import has_twins
-from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Cloud, Limits
 
 # Importing Open3D would also import scikit-learn, pandas and Dash for these, which takes seconds.

@@ -9,8 +9,8 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loaders.any_format import faults_named, load_model
 from trimarf_assets.geometry.normalise import normalise
 from trimarf_assets.geometry.scene import Scene
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.storage import Store
-from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Limits
 
 

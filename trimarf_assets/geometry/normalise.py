@@ -12,8 +12,9 @@ from trimarf_assets.geometry.faults import check_triangles
 from trimarf_assets.geometry.game_assets import helpers
 from trimarf_assets.geometry.scene import Model, Part, Scene, bounds, thinned
 from trimarf_assets.geometry.staging import without_staging
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.transparency import with_alpha_settled, without_invisible
-from trimarf_assets.geometry.upright import Stance, rotation
+from trimarf_assets.geometry.upright import rotation
 from trimarf_assets.settings.geometry import Limits
 
 _MOST_INVALID = 0.05

@@ -12,7 +12,8 @@ from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.measures import Shape, measures
 from trimarf_assets.geometry.renderer import Studio, release
 from trimarf_assets.geometry.scene import Scene, bounds
-from trimarf_assets.geometry.upright import SIDES, Stance, rotation
+from trimarf_assets.geometry.stance import Stance
+from trimarf_assets.geometry.upright import SIDES, rotation
 from trimarf_assets.settings.geometry import Axis, Limits, Mesh
 
 TEXTURE_SIDE = 256

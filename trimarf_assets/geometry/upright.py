@@ -1,7 +1,5 @@
 """The quarter turns that set an object upright (Y up) and facing +Z."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from trimarf_assets.settings.geometry import Axis
@@ -15,16 +13,6 @@ SIDES: dict[Axis, tuple[Axis, Axis, Axis, Axis]] = {
     "-x": ("z", "y", "-z", "-y"),
 }
 """For each up axis, the front that files usually have with it, and then its right, back and left."""
-
-
-@dataclass(frozen=True)
-class Stance:
-    """Which of a file's axes point up and to the front. None leaves that to the file and its format."""
-
-    up: Axis | None = None
-    """It yields to an axis that the file declares."""
-    front: Axis | None = None
-    up_guessed: bool = False
 
 
 def direction(axis: Axis) -> np.ndarray:

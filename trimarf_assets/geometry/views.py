@@ -14,9 +14,9 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.renderer import Studio, driver, release
 from trimarf_assets.geometry.scene import CLAY, Material, Part, Scene
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.surface import Surface
 from trimarf_assets.geometry.textures import Picture, Texture
-from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Limits, Views
 
 WHITE, DARK = 255, 70

@@ -15,7 +15,7 @@ from typing import Any
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.faults import GRAPHICS_REMEDY
 from trimarf_assets.geometry.files import ModelFile
-from trimarf_assets.geometry.upright import Stance
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.machine import own_process
 from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions

@@ -19,8 +19,8 @@ from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry import worker_process
 from trimarf_assets.geometry.faults import out_of_memory, past_limit
 from trimarf_assets.geometry.files import ModelFile
+from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.suspension import last_awakening
-from trimarf_assets.geometry.upright import Stance
 from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, MeshOptions, Views
 
 Rows = list[dict[str, Any]]
