@@ -74,10 +74,10 @@ def _downloads(folder: Path, size: int, room: int) -> Callable[[], None]:
 
 
 PARTS: dict[str, tuple[Callable[[Path, int], Callable[[], None]], int]] = {
-    "ZIP members": (zip_members, 400),
+    "ZIP members": (zip_members, 1000),
     "single-file sources": (single_file_sources, 100),
-    "cached downloads": (lambda folder, size: _downloads(folder, size, room=2 * size), 400),
-    "downloads, half of which fit": (lambda folder, size: _downloads(folder, size, room=size // 2), 400),
+    "cached downloads": (lambda folder, size: _downloads(folder, size, room=2 * size), 1000),
+    "downloads, half of which fit": (lambda folder, size: _downloads(folder, size, room=size // 2), 1000),
 }
 
 
