@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.lakes import ROOT, SMALL, files_of, sql, trimarf, write_model, write_source
-from trimarf_assets.engine import head_start
+from trimarf_assets.engine import head_start, tools
 from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.sources import catalog
@@ -187,3 +187,10 @@ def test_a_dry_run_counts_the_work_and_writes_nothing(lake, source, tmp_path):
     assert "3 for the VLM" in out and "Cost: about $0.0" in out
     assert "4 found" in trimarf("run", source, "--lake", tmp_path / "new", "--dry-run").succeeds().out
     assert files_of(tmp_path) == before
+
+
+def test_a_default_run_loads_only_the_taught_vlm(lake, models, monkeypatch):
+    adapters = []
+    monkeypatch.setattr(tools, "local_vlm", lambda vlm, adapter=None: adapters.append(adapter) or models.vlm)
+    trimarf("run", "--lake", lake, "--set", "versions.candidate_captions=2", "--yes").succeeds()
+    assert adapters == [open_lake(lake).settings().adapter] != [None]

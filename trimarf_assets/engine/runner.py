@@ -1,7 +1,7 @@
 """Brings one partition of one stage up to date: finds what is pending, computes it, commits as it goes."""
 
 import time
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -143,11 +143,10 @@ class Runner:
             start_mesh_workers(self._settings, [self._stage.name], len(ids))
             if not self._stage.workers:
                 finish_imports()
-            largest = self._tools.vlm.objects_at_once if asks_vlm else LARGEST_CHUNK
         if asks_vlm and self._settings.vlm.base_url:
             # Twice the limit, so that slots stay full while some requests are backing off.
             return self._overlapped(ids, lanes=2 * self._settings.vlm.concurrency)
-        return self._in_turn(_chunks(ids, largest))
+        return self._in_turn(_chunks(ids, lambda: self._tools.objects_at_once() or LARGEST_CHUNK))
 
     def _in_turn(self, chunks: Iterator[list[str]]) -> Generator[pl.DataFrame, None, None]:
         """Mesh work is begun a chunk ahead, so that no worker waits for a download or a slow neighbour."""
@@ -220,14 +219,14 @@ class Runner:
         return subjects(self._stage, chunk, self._settings)
 
 
-def _chunks(ids: list[str], largest: int) -> Iterator[list[str]]:
+def _chunks(ids: list[str], largest: Callable[[], int]) -> Iterator[list[str]]:
     """Each is sized by how long it was until the next was asked for."""
-    queue, size = iter(ids), min(2, largest)
+    queue, size = iter(ids), min(2, largest())
     while chunk := list(islice(queue, size)):
         started = time.monotonic()
         yield chunk
         fits = int(len(chunk) * CHUNK_SECONDS / (time.monotonic() - started + 1e-3))
-        size = max(1, min(fits, 4 * size, largest))
+        size = max(1, min(fits, 4 * size, largest()))
 
 
 def _originals(objects: pl.DataFrame) -> list[str]:

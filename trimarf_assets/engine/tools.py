@@ -45,6 +45,11 @@ class Toolbox(Encoders):
     def captioner(self) -> VLM:
         return local_vlm(self.settings.vlm, self.settings.adapter) if self.settings.adapter else self.vlm
 
+    def objects_at_once(self) -> int | None:
+        """What suits the VLM that the stage has asked for, if it has. This loads none."""
+        loaded = (vars(self)[name] for name in ("vlm", "captioner") if name in vars(self))
+        return min((vlm.objects_at_once for vlm in loaded), default=None)
+
     @cached_property
     def fetcher(self) -> Fetcher:
         return Fetcher(self.settings, self._lake)
