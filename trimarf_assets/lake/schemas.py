@@ -1,7 +1,7 @@
 """The tables of a lake that are no stage's."""
 
 from trimarf_assets.lake.perception_tables import ADAPTERS, INSTRUCTIONS
-from trimarf_assets.lake.review_tables import RATINGS
+from trimarf_assets.lake.review_tables import CORRECTIONS, RATINGS
 from trimarf_assets.lake.table import BATCH, BOOL, FLOAT, INT, OBJECT_ID, TEXT, TEXTS, TIME, Column, Table
 
 FORMAT_VERSION = 2
@@ -145,5 +145,5 @@ EVALUATIONS = Table(
 
 OWN_TABLES = (
     *(SOURCES, OBJECTS, DUPLICATES, REVIEW_DECISIONS, RATINGS, REMOVALS, EVALUATIONS),
-    *(DOWNLOADS, INSTRUCTIONS, ADAPTERS, SETTINGS),
+    *(CORRECTIONS, DOWNLOADS, INSTRUCTIONS, ADAPTERS, SETTINGS),
 )
