@@ -67,6 +67,20 @@ OBJECTS = Table(
     key=("object_id",),
 )
 
+GROUPS = Table(
+    "groups",
+    "The objects that have one shape, and their split. A row is written once for each content of an object.",
+    (
+        OBJECT_ID,
+        Column("content_hash", TEXT, "The content that was grouped."),
+        Column("group_id", TEXT, "The same for turned, rescaled, recoloured and re-exported copies."),
+        Column("split", TEXT, "The group's. A manifest's own `split` outranks it in `traits`."),
+        Column("similarity", FLOAT, "The share of its surface that lay on the group's first object."),
+    ),
+    key=("object_id",),
+    reads=("objects", "point_clouds"),
+)
+
 DUPLICATES = Table(
     "duplicates",
     "Near-duplicates across the whole lake, each pointing at the earliest object like it.",
@@ -144,6 +158,6 @@ EVALUATIONS = Table(
 )
 
 OWN_TABLES = (
-    *(SOURCES, OBJECTS, DUPLICATES, REVIEW_DECISIONS, RATINGS, REMOVALS, EVALUATIONS),
+    *(SOURCES, OBJECTS, GROUPS, DUPLICATES, REVIEW_DECISIONS, RATINGS, REMOVALS, EVALUATIONS),
     *(CORRECTIONS, DOWNLOADS, INSTRUCTIONS, ADAPTERS, SETTINGS),
 )
