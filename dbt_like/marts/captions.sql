@@ -1,6 +1,6 @@
 -- One row for each captioned object. A person's decision comes first. Without one, `accepted` passed the
 -- gate with no flag, and `filtered` failed the gate and nearly duplicates an accepted object. Everything
--- else is for `review`.
+-- else is for `review`. The user's fields, and their manifests' other columns, come last.
 SELECT
     object_id,
     source,
@@ -20,5 +20,7 @@ SELECT
     decision,
     duplicate_of,
     missing,
-    updated_at
+    updated_at,
+    stg_fields.* EXCLUDE (object_id)
 FROM stg_captions
+LEFT JOIN stg_fields USING (object_id)

@@ -62,7 +62,7 @@ def test_lineage_shows_what_each_asset_reads(tmp_path):
     assert {name: parents(name) for name in STAGES} == {
         name: set(s.table.reads) for name, s in STAGES.items()
     }
-    assert parents("captions") == {"stg_captions"} and "duplicates" in parents("stg_captions")
+    assert parents("captions") == {"stg_captions", "stg_fields"} and "duplicates" in parents("stg_captions")
     assert parents("stg_verdicts") >= {"gated_captions", "objects"}
 
 

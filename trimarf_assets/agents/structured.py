@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from trimarf_assets.agents import forms
 from trimarf_assets.agents.colors import leading_colors
 from trimarf_assets.agents.dialogue import confidence_columns, fill
 from trimarf_assets.agents.facts import has_own_colors, seen_colors
-from trimarf_assets.agents.forms import SCHEMA, Form, read_form
+from trimarf_assets.agents.forms import Form, read_form
 from trimarf_assets.agents.names import MAX_WORDS, name_in
 from trimarf_assets.agents.naming import front_first, plausibility
 from trimarf_assets.agents.subject import Row, Subject
@@ -16,6 +17,7 @@ from trimarf_assets.models import Models
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
 from trimarf_assets.settings.method import Method
+from trimarf_assets.shipped import prompt as shipped_prompt
 
 _LOW_POLY_FACES = 3_000
 _OPENING_WORDS = 10
@@ -74,18 +76,29 @@ def _echoes(caption: str, prompt: str) -> bool:
     return any(" ".join(said[start : start + _ECHO_WORDS]) in asked for start in runs)
 
 
-def _begin(subject: Subject, settings: Method) -> _Exchange:
-    pictures, wanted = subject.images(), settings.structured
+def showing(subject: Subject, settings: Method) -> tuple[list[str], tuple[bytes, ...], dict[str, str]]:
+    """The views that a request shows, their pictures, and what is filled into its prompt."""
+    pictures = subject.images()
     views = front_first(pictures)[: settings.dialogue.views]
     images = tuple(pictures[view] for view in views)
-    fields = {
-        "subject": wanted.subject,
-        "views": ", ".join(view.replace("_", " ") for view in views),
-        "language": settings.language,
-        "facts": _facts(subject, images, settings.uses_hints),
-    }
-    prompt = fill(wanted.prompt, fields)
-    chat = Chat(images, (prompt,), subject.seed("structured"), max_tokens=wanted.max_tokens, schema=SCHEMA)
+    return (
+        views,
+        images,
+        {
+            "subject": settings.structured.subject,
+            "views": ", ".join(view.replace("_", " ") for view in views),
+            "language": settings.language,
+            "facts": _facts(subject, images, settings.uses_hints),
+        },
+    )
+
+
+def _begin(subject: Subject, settings: Method) -> _Exchange:
+    views, images, about = showing(subject, settings)
+    prompt, fields = fill(settings.structured.prompt, about), forms.ALWAYS_ASKED | settings.fields
+    prompt += f"\n\n{shipped_prompt('structured_fields')}\n\n{forms.questions(fields)}"
+    most = settings.structured.max_tokens + forms.tokens_for(fields)
+    chat = Chat(images, (prompt,), subject.seed("structured"), max_tokens=most, schema=forms.schema(fields))
     return _Exchange(subject, views, chat)
 
 
@@ -156,6 +169,7 @@ def _candidate(exchange: _Exchange, settings: Method, encoder: ImageTextEncoder)
         "colors": form.colors,
         "materials": form.materials,
         "tags": form.tags,
+        "answers": forms.stored_answers(answer, forms.ALWAYS_ASKED | settings.fields),
     }
     return [row | asdict(sum((reply.usage for reply in exchange.replies), Usage()))]
 

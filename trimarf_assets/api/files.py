@@ -46,6 +46,8 @@ class Caption:
     """Why a person should look. Empty if the caption is accepted."""
     views: Mapping[str, bytes] = field(repr=False)
     """JPEG pictures, by the camera's name."""
+    fields: Mapping[str, str | bool | float | None] = field(default_factory=dict, kw_only=True)
+    """The answer to each of the settings' `fields`."""
 
     def __str__(self) -> str:
         return self.caption
@@ -82,10 +84,11 @@ class Captioner:
         if isinstance(paths, str | PathLike):
             raise TypeError("caption_all takes several files, such as a list. For one, call caption.")
         queue = (Path(path).expanduser() for path in paths)
+        until = ["review_flags", *(["field_answers"] if self.settings.fields else [])]
         while files := list(islice(queue, _AT_ONCE)):
             with _TURN:
-                found = rows_of_files(files, self.settings, ["review_flags"], self._replies())
-            yield from map(_result, files, found)
+                found = rows_of_files(files, self.settings, until, self._replies())
+            yield from (_result(file, rows, self.settings) for file, rows in zip(files, found, strict=True))
 
     def close(self) -> None:
         """Stop the mesh workers, and forget an endpoint's replies. Local models stay loaded."""
@@ -113,11 +116,12 @@ def caption(path: File, profile: Profile = "default", settings: Mapping[str, Any
         return captioner.caption(path)
 
 
-def _result(path: Path, rows: Rows | BadObject) -> Caption | Failure:
+def _result(path: Path, rows: Rows | BadObject, settings: Settings) -> Caption | Failure:
     if isinstance(rows, BadObject):
         return Failure(path, rows.kind, rows.reason)
     gated = rows["gated_captions"].row(0, named=True)
     reasons = tuple(rows["review_flags"]["reasons"][0])
+    answers = rows["field_answers"].select("field", "value").iter_rows() if settings.fields else ()
     return Caption(
         path,
         **{name: gated[name] for name in ("name", "caption", "short_caption", "score", "similarity")},
@@ -128,4 +132,5 @@ def _result(path: Path, rows: Rows | BadObject) -> Caption | Failure:
         status="review" if reasons else "accepted",
         reasons=reasons,
         views=dict(rows["renders"].select("view", "image").iter_rows()),
+        fields={name: settings.fields[name].typed(value) for name, value in answers},
     )

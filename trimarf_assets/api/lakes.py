@@ -40,7 +40,7 @@ def run(
         raise TrimarfError("limit must be at least 1.")
     change = Change(open_lake(str(lake)), *as_options(profile or (), settings), redo=_several(redo))
     update = Update.until(change, until)
-    for note in update.survey([str(source) for source in sources], limit):
+    for note in (*change.notes, *update.survey([str(source) for source in sources], limit)):
         warnings.warn(note, stacklevel=2)
     if change.redone and not yes:
         raise TrimarfError(f"{change.warning} Nothing was changed. Pass yes=True to go ahead.")

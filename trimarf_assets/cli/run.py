@@ -51,7 +51,7 @@ def run(
 
     change = Change(open_lake(lake), profile or (), pairs or (), redo=redo or ())
     update = Update.until(change, until, Shard.parse(shard) if shard else None)
-    for note in update.check_retried(retry or ()):
+    for note in (*change.notes, *update.check_retried(retry or ())):
         say(note)
     if shard and not (sources or limit or dry_run or redo):
         change.lake.settings()  # The catalog is made beforehand, so that not every task lists every source.

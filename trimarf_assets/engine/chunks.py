@@ -1,5 +1,6 @@
 """A stage's function on a few objects: from frames to what it is given, and from what it gives to a frame."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -24,6 +25,9 @@ def subjects(stage: Stage, chunk: Chunk, settings: Settings) -> list[Subject]:
         if read := ALL_STAGES.get(name):
             rows = rows.sort(read.table.key)
         grouped[name] = rows.rows_by_key("object_id", named=True, include_key=True)
+    if stage.parts:
+        stored = chunk[stage.name].rows_by_key("object_id", named=True) if stage.name in chunk else {}
+        grouped[stage.name] = defaultdict(list, stored)
     # Names often give the answer away, so a stage sees none unless the user asks for it.
     hint = pl.col("hint") if stage.hinted(settings) else pl.lit(None)
     return [

@@ -12,6 +12,7 @@ from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.changes import change, differences, flatten
+from trimarf_assets.stages import Stage
 
 EVERY_STAGE = "all"
 
@@ -56,15 +57,38 @@ class Change:
         sql = f"""
             SELECT object_id, stage FROM pending
             SEMI JOIN (FROM stg_stage_rows WHERE error IS NULL) USING (object_id, stage)
-            WHERE {among("stage", vlm_stages(self.settings))}
+            WHERE {among("stage", self._asked_again)}
         """
         now, then = (query.connect(self.lake, state=s).sql(sql).pl() for s in (self._was, self.state))
         return then.join(now, on=["object_id", "stage"], how="anti")["object_id"].n_unique()
 
     @property
+    def _asked_again(self) -> list[str]:
+        """The stages of the VLM. One that only gains or loses a part keeps the others, and is left out."""
+
+        def keeps_its_parts(stage: Stage) -> bool:
+            if not (stage.parts and self.before):
+                return False
+            were = {part["name"]: part for part in stage.parts(self.before)}
+            return all(were.get(part["name"], part) == part for part in stage.parts(self.settings))
+
+        return [name for name in vlm_stages(self.settings) if not keeps_its_parts(ALL_STAGES[name])]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the settings ask for, and the models can't give."""
+        open_ones = [name for name, field in self.settings.fields.items() if field.kind in ("number", "text")]
+        if self.settings.has_strong_vlm or not open_ones:
+            return []
+        return [
+            f"The default models answer only closed lists and yes or no, so {', '.join(open_ones)} will be "
+            "null. Give such a field `values`, or set vlm.model or vlm.base_url to a stronger VLM."
+        ]
+
+    @property
     def warning(self) -> str:
         cause = f"Changing {', '.join(self.keys)}" if self.keys else "Bringing the old rows up to date"
-        asked = vlm_stages(self.settings)
+        asked = self._asked_again
         counted = {(each.stage, each.digest) for each in self.state.recipes}
         is_sure = self._was and any(
             each.stage in asked and (each.stage, each.digest) not in counted for each in self._was.recipes

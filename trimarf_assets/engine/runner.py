@@ -213,7 +213,8 @@ class Runner:
 
     def _read(self, ids: list[str]) -> Objects:
         chunk = {}
-        for name in {OBJECTS.name, *self._stage.table.reads}:
+        own = [self._stage.name] if self._stage.parts else []
+        for name in {OBJECTS.name, *self._stage.table.reads, *own}:
             stored = f"raw.{name}" if name in LAYOUT.stages else name
             chunk[name] = self._db.sql(f"FROM {stored} WHERE {among('object_id', ids)}").pl()
         return subjects(self._stage, chunk, self._settings)

@@ -83,12 +83,14 @@ def status_of(lake: Lake) -> Status:
             so_far = kinds.get(kind, FailureCount(kind, 0, example, reason))
             kinds[kind] = so_far._replace(objects=so_far.objects + objects)
     seconds = pace(counts)
-    is_timed = any(map(seconds.get, vlm_stages(lake.settings())))
+    settings = lake.settings()
+    is_timed = any(map(seconds.get, vlm_stages(settings)))
+    stages = [name for name, stage in STAGES.items() if not stage.is_idle(settings)]
     return Status(
         tally(query.choose(db, None)),
         partitions=len(counts),
         finished=sum(not count.pending for count in counts),
-        stages=[StageCount(name, done[name], pending[name], failed[name], old[name]) for name in STAGES],
+        stages=[StageCount(name, done[name], pending[name], failed[name], old[name]) for name in stages],
         failures=sorted(kinds.values(), key=lambda kind: -kind.objects),
         spending=spending(db),
         objects_an_hour=3600 / sum(seconds.values()) if is_timed else None,
@@ -115,7 +117,7 @@ def tally(db: query.Connection) -> Tally:
     sql = """
         SELECT coalesce(status, if(reason IS NULL, 'pending', 'failed')), count(*)
         FROM chosen SEMI JOIN objects USING (object_id)
-        LEFT JOIN captions USING (object_id) LEFT JOIN failures USING (object_id)
+        LEFT JOIN stg_captions USING (object_id) LEFT JOIN failures USING (object_id)
         GROUP BY ALL
     """
     return Tally(**dict(db.execute(sql).fetchall()))

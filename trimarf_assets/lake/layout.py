@@ -22,6 +22,7 @@ class Declaration:
     settings: Callable[["Settings"], Sequence[Any]]
     hinted: Callable[["Settings"], bool]
     after_review: bool
+    parts: Callable[["Settings"], list[dict[str, Any]]] | None
 
     @property
     def name(self) -> str:
@@ -30,6 +31,9 @@ class Declaration:
     @property
     def reads_file(self) -> bool:
         return OBJECTS.name in self.table.reads
+
+    def is_idle(self, settings: "Settings") -> bool:
+        return self.parts is not None and not self.parts(settings)
 
     def digest(self, settings: "Settings") -> str:
         """Of all that shapes the stage's rows, but for the rows that it reads."""

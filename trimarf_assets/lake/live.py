@@ -2,7 +2,7 @@
 
 import duckdb
 
-from trimarf_assets.lake import query, views
+from trimarf_assets.lake import fields, query, views
 from trimarf_assets.lake.followed import FollowedLake
 from trimarf_assets.lake.store import literal
 
@@ -18,7 +18,7 @@ def live_database(followed: FollowedLake) -> duckdb.DuckDBPyConnection:
     db.create_function("trimarf_view", definition)
     fixed = views.definitions(followed.layout)
     for name in (*query.supplied(followed), *fixed):
-        varies = name not in fixed or name in query.KEPT
+        varies = name not in fixed or name in (*query.KEPT, fields.VIEW)
         select = f"FROM query(trimarf_view({literal(name)}))" if varies else fixed[name]
         db.execute(views.creation(name, select))
     return db

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from trimarf_assets.lake import derived, views
+from trimarf_assets.lake import derived, fields, views
 from trimarf_assets.lake.recipe import RECIPE, Recipe
 from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, literal, partition_of
@@ -75,12 +75,18 @@ class Connection:
             from trimarf_assets.lake.replies import SPENDING, open_replies
 
             return views.values(SPENDING, open_replies(self._lake).spending())
+        if name == fields.VIEW:
+            return fields.select(self._user_columns)
         if name not in self._views:
             table = name.removeprefix("raw.")
             return views.scan(self._layout.tables[table], self._files(table))
         if self._is_kept(name):
             return f"FROM {views.parquet(self.derived(name, name, partial(self._keep, name)))}"
         return self._views[name]
+
+    def user_columns(self) -> dict[str, str]:
+        """The columns that `captions` has for fields and manifests, with their types."""
+        return {column.name: column.type for column in self._user_columns}
 
     def derived(
         self, name: str, select: str, write: Callable[[list[str], Path], None], stage: str | None = None
@@ -133,6 +139,12 @@ class Connection:
         if name not in self._listed:
             self._listed[name] = [] if self._batches == () else self._lake.files(name, self._batches)
         return self._listed[name]
+
+    @cached_property
+    def _user_columns(self) -> list[fields.UserColumn]:
+        self._make(["raw.sources"])
+        headings = self._db.execute("SELECT unnest(headings) FROM (FROM raw.sources ORDER BY source)")
+        return fields.user_columns(self._recipes, [heading for (heading,) in headings.fetchall()])
 
     @cached_property
     def _partitions(self) -> int:

@@ -1,5 +1,6 @@
 """Which rows count as done: those of each stage's present recipe, and those that earlier releases made."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,9 +24,10 @@ RECIPE = Table(
         Column("reads_file", BOOL, "Whether it needs the 3D file."),
         Column("after_review", BOOL, "Whether it is made on request, for accepted objects."),
         Column("bit", INT, "The stage, as a set."),
-        Column("needs", INT, "The stage and all that come before it."),
+        Column("needs", INT, "The stage and all that come before it. None of them if it is idle."),
         Column("skips", INT, "The stages before it that this recipe did without."),
         Column("tied", INT, "The stages that read those."),
+        Column("parts", TEXT, "For a stage whose work the user divides into parts, those, as JSON."),
     ),
     key=("stage", "digest"),
 )
@@ -47,6 +49,7 @@ class Recipe(NamedTuple):
     needs: int
     skips: int
     tied: int
+    parts: str | None = None
 
 
 class Earlier(NamedTuple):
@@ -92,7 +95,8 @@ def recipes(layout: Layout, settings: "Settings", earlier: Iterable[Earlier] = (
         name: Recipe(
             *(name, stage.digest(settings), stage.hinted(settings), True, False, settings.gate.threshold),
             *(steps[name], stage.reads_file, stage.after_review),
-            *(bits([name]), bits(layout.upstream_of(name)), 0, 0),
+            *(bits([name]), 0 if stage.is_idle(settings) else bits(layout.upstream_of(name)), 0, 0),
+            json.dumps(stage.parts(settings)) if stage.parts else None,
         )
         for name, stage in layout.stages.items()
     }

@@ -31,6 +31,7 @@ SOURCES = Table(
         Column("location", TEXT, "Where it is now. Empty for a data set."),
         Column("selections", TEXTS, "For a data set, the parts of it that were asked for."),
         Column("whole", BOOL, "False where only single files of the folder were named."),
+        Column("headings", TEXTS, "For a manifest, its columns that `objects.metadata` holds."),
     ),
     key=("source",),
 )
@@ -63,6 +64,7 @@ OBJECTS = Table(
         Column("added_at", TIME, "When it entered the lake."),
         Column("export_id", TEXT, "Its `id` in exports, which never changes."),
         Column("place_id", TEXT, "Once it has moved, the digest of its source's name and its path there."),
+        Column("metadata", TEXT, "Its manifest's other columns, as a JSON object of texts."),
     ),
     key=("object_id",),
 )

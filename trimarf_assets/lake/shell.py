@@ -4,7 +4,7 @@ import glob
 import json
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake import views
+from trimarf_assets.lake import fields, query, views
 from trimarf_assets.lake.recipe import RECIPE
 from trimarf_assets.lake.store import Lake, literal
 from trimarf_assets.lake.table import Table
@@ -55,7 +55,7 @@ def script(lake: Lake) -> str:
     recipes = _RECIPES.format(layout=literal(layout.signature), number=number, known=known)
     selects = {f"raw.{name}": _stored(table, f"{folder}/{name}") for name, table in layout.tables.items()}
     selects["raw.recipe"] = views.from_json(RECIPE, f"({recipes})")
-    selects |= views.definitions(layout)
+    selects |= views.definitions(layout) | {fields.VIEW: query.connect(lake).definition(fields.VIEW)}
     made = "".join(f"{views.creation(name, selects[name])};\n\n" for name in selects)
     return f"CREATE SCHEMA IF NOT EXISTS raw;\n\n{made}"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from trimarf_assets.lake import sql_models
+from trimarf_assets.lake import fields, sql_models
 from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.sql_models import SqlFile
 from trimarf_assets.lake.store import literal
@@ -31,8 +31,9 @@ _AT_THE_PRESENT_THRESHOLD = """
 
 @cache
 def models(layout: Layout) -> dict[str, SqlFile]:
-    """Those of `dbt_like/`, and the one that is made from the stages' declarations."""
-    return {"stg_stage_rows": SqlFile("stg_stage_rows", "staging", _stage_rows(layout))} | sql_models.models()
+    """Those of `dbt_like/`, and the two that are made from the stages' declarations and the user's fields."""
+    made = {"stg_stage_rows": _stage_rows(layout), fields.VIEW: fields.OUTLINE}
+    return {name: SqlFile(name, "staging", sql) for name, sql in made.items()} | sql_models.models()
 
 
 @cache

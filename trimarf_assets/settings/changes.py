@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args, get_origin
 from urllib.parse import urlsplit
 
 import yaml
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.settings import Settings
+from trimarf_assets.settings.fields import UserField
 from trimarf_assets.shipped import RESOURCES
 from trimarf_assets.text import read_text
 
@@ -25,7 +26,7 @@ _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "orientation_encoder.", "review.critical_categories", "duplicates.", "versions"),
     *("downloads.", "backfill.", "gate.calibrated_from", "perception."),
-    *("language", "taught.adapter", "taught.revision"),
+    *("language", "fields.", "taught.adapter", "taught.revision"),
 )
 # What was recorded for one model or endpoint must not be carried over to another.
 _BELONGS_TO = {
@@ -41,6 +42,15 @@ _BELONGS_TO = {
     "gate.threshold": ("cloud_encoder.",),
     "gate.calibrated_from": ("gate.threshold", "cloud_encoder."),
 }
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Leaves `no`, `on`, `010` and `1.10` as text: a setting's type decides what they mean."""
+
+    yaml_implicit_resolvers: ClassVar = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
 
 class WrongSetting(TrimarfError):
@@ -89,10 +99,14 @@ def meaning(key: str) -> str:
     section: Any = Settings
     text = ""
     for part in key.split("."):
+        if get_origin(section) is dict:
+            section = get_args(section)[1]
+            continue
         if (field := getattr(section, "model_fields", {}).get(part)) is None:
             break
         text = " ".join((field.description or "").split())
-        section = next(iter(get_args(field.annotation)), field.annotation)
+        section = field.annotation
+        section = section if get_origin(section) is dict else next(iter(get_args(section)), section)
     return text
 
 
@@ -122,7 +136,7 @@ def _profile_file(name: str) -> Path:
 
 def _read_profile(path: Path) -> Flat:
     try:
-        tree = yaml.safe_load(read_text(path).replace("\xa0", " ")) or {}
+        tree = yaml.load(read_text(path).replace("\xa0", " "), _AsTyped) or {}
     except yaml.YAMLError as error:
         raise TrimarfError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(tree, dict):
@@ -140,7 +154,7 @@ def _read_pair(pair: str) -> tuple[str, Any]:
     if not text.startswith("["):
         return key, _with_files(text, Path())  # left as text: the field's type decides what it means
     try:
-        return key, _with_files(yaml.safe_load(text), Path())
+        return key, _with_files(yaml.load(text, _AsTyped), Path())
     except yaml.YAMLError as error:
         raise TrimarfError(f"{key}: a list is written as [a, b].") from error
 
@@ -175,6 +189,9 @@ def _validate(flat: Flat) -> Settings:
             message = problem["msg"].removeprefix("Value error, ")
             raise WrongSetting(key, f"{key}: {message}" if key else message) from None
         key = next((given for given in flat if given.startswith(f"{key}.")), key)
-        close = difflib.get_close_matches(key, flatten(change(None).model_dump()), n=1)
+        known = list(flatten(change(None).model_dump()))
+        if problem["loc"][0] == "fields":
+            known = [f"fields.{problem['loc'][1]}.{name}" for name in UserField.model_fields]
+        close = difflib.get_close_matches(key, known, n=1)
         advice = f"Did you mean {close[0]}?" if close else "`trimarf settings` lists them."
         raise WrongSetting(key, f"There is no setting named {key}. {advice}") from None

@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, OrientationEncoder, Sentence
+from trimarf_assets.settings.fields import UserField, checked_fields
 from trimarf_assets.settings.section import Section
 from trimarf_assets.settings.vlm import Vlm
 from trimarf_assets.shipped import RESOURCES, prompt
@@ -178,6 +179,10 @@ class Method(Section):
     fusion: Fusion
     gate: Gate = Gate()
     review: Review = Review()
+    fields: dict[str, UserField] = Field(default_factory=dict)
+    """Your own questions about each object, by the name of their column. Set one to null to remove it."""
+
+    _named_well = field_validator("fields", mode="before")(checked_fields)
 
     @model_validator(mode="after")
     def _speaks_the_language(self) -> Self:
@@ -198,6 +203,11 @@ class Method(Section):
         if self.dialogue.turns or self.vlm.base_url or not self.taught.adapter:
             return None
         return self.taught.own_adapter or (ADAPTER if self.vlm.is_the_default else None)
+
+    @property
+    def has_strong_vlm(self) -> bool:
+        """Whether the VLM is trusted to fill in a form."""
+        return not (self.vlm.is_the_default or self.adapter)
 
     @property
     def describing(self) -> tuple[tuple[Turn, ...], int | None]:

@@ -52,6 +52,8 @@ class Census:
         if limit is not None or not found.rows:
             found.covers = lambda row: False
         self._found[source.name] = found
+        if found.headings is not None:
+            self._registry.set_headings(source, found.headings)
         self.notes += found.notes
         return len(found.rows)
 

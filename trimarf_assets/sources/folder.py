@@ -25,6 +25,8 @@ class Found:
     notes: list[str] = field(default_factory=list)
     etags: dict[str, str] | None = None
     """For an S3 prefix: of every key, by path."""
+    headings: list[str] | None = None
+    """For a manifest: its columns that the rows' `metadata` holds."""
 
 
 def folder_rows(

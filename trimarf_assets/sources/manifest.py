@@ -1,5 +1,6 @@
 """The objects that a user's manifest lists: local paths, web addresses or S3 keys."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -45,6 +46,7 @@ def manifest_rows(
     entries = _entries(path, notes)
     addresses = {place for entry in entries for place in entry["places"] if is_remote(place)}
     namesakes = Counter(map(bare, addresses))
+    headings = list(dict.fromkeys(heading for entry in entries for heading in entry["others"]))
     entries = entries[:limit]
     files = [_file_to_use(entry["places"], path.parent, known, failed) for entry in entries]
     described = iter(inspector.describe([(file, known.get(_uri(file))) for file in files if file]))
@@ -52,7 +54,10 @@ def manifest_rows(
     places = [_place(entry["places"][0], path.parent) for entry in entries]
     rows: dict[str, Row] = {}
     for entry, file, place, key in zip(entries, files, places, keys(places), strict=True):
-        row = {name: value for name, value in entry.items() if value and name not in ("places", "type")}
+        row = {
+            name: value for name, value in entry.items() if value and name not in ("places", "type", "others")
+        }
+        row["metadata"] = json.dumps(entry["others"], ensure_ascii=False) if entry["others"] else None
         row |= {"key": entry.get("source_id") or key, "has_id": "source_id" in row, "place": stored(place)}
         if not file:
             row |= _remote(entry, namesakes)
@@ -63,7 +68,7 @@ def manifest_rows(
         if rows.get(row["key"], row)["uri"] != row["uri"]:
             raise TrimarfError(f"{path} gives the id {bare(row['key'])!r} to two different files.")
         rows[row["key"]] = row
-    return Found(with_ids(list(rows.values())), notes=notes)
+    return Found(with_ids(list(rows.values())), notes=notes, headings=headings if rows else None)
 
 
 def addresses_in(path: Path) -> dict[str, str]:
@@ -75,7 +80,7 @@ def addresses_in(path: Path) -> dict[str, str]:
 
 
 def _entries(path: Path, notes: list[str]) -> list[Row]:
-    """Its lines, each with `places`: the paths and addresses that it gives."""
+    """Its lines, each with `places`, the paths and addresses that it gives, and its `others` cells."""
 
     def is_comment(line: str) -> bool:
         if not is_3d(line) or re.match(r"#+\s", line):
@@ -93,6 +98,9 @@ def _entries(path: Path, notes: list[str]) -> list[Row]:
         **{key: frame[name].cast(str) for key, name in names.items()},
     )
     entries = [_entry(row, columns, path, number) for number, row in enumerate(given.to_dicts(), start=1)]
+    others = frame.drop(*columns, *names.values(), r"^_\d+$")  # the last are columns without a heading
+    for entry, cells in zip(entries, others.to_dicts() if others.width else [{}] * len(entries), strict=True):
+        entry["others"] = {heading: _as_text(cell) for heading, cell in cells.items() if cell is not None}
     if columns == ["line"] and entries and path.suffix.lower() != ".txt":
         [first] = entries[0]["places"]
         if not (is_remote(first) or is_3d(first) or _is_here(_local_file(first, path.parent))):
@@ -111,6 +119,16 @@ def _entry(row: Row, columns: list[str], manifest: Path, number: int) -> Row:
             f"{manifest}: `up` is {row['up']!r}, and must be x, y or z, with or without a minus."
         )
     return row | {"places": places}
+
+
+def _as_text(cell: object) -> str:
+    """An address loses its query string, which may be a key."""
+    text = (
+        json.dumps(cell, ensure_ascii=False, default=str)
+        if isinstance(cell, list | dict | bool)
+        else str(cell)
+    )
+    return re.sub(r"(?i)(https?://)(?:[^\s\"/?#]*@)?([^\s\"?]*)(?:\?[^\s\"]*)?", r"\1\2", text)
 
 
 def _as_address(place: str) -> str:

@@ -29,6 +29,8 @@ class Source:
     selections: tuple[str, ...] = ()
     whole: bool = True
     """False where the user named only single files of a folder, so that the others stay out."""
+    headings: tuple[str, ...] = ()
+    """A manifest's columns that mean nothing to the catalog, and are carried through."""
 
     @property
     def root(self) -> Path:
@@ -49,9 +51,8 @@ class Registry:
         self._folded: set[str] = set()
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
         for row in rows(db, "FROM sources ORDER BY source"):
-            self._put(
-                Source(row["source"], row["kind"], row["location"], tuple(row["selections"]), row["whole"])
-            )
+            selections, headings = tuple(row["selections"]), tuple(row["headings"] or ())
+            self._put(Source(row["source"], row["kind"], row["location"], selections, row["whole"], headings))
         self._stored = dict(self.sources)
 
     @property
@@ -75,6 +76,9 @@ class Registry:
             source = Source(self._new_name(name or spec.kind), spec.kind, location)
         selections = () if location else tuple(dict.fromkeys([*source.selections, spec.location]))
         return self._put(replace(source, location=location, selections=selections))
+
+    def set_headings(self, source: Source, headings: Sequence[str]) -> None:
+        self._put(replace(self.sources[source.name], headings=tuple(headings)))
 
     def select(self, paths: Sequence[Path]) -> dict[str, list[str]]:
         """For each source that the paths reach, the places to list in it. Registers what is new."""

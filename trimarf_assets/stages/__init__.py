@@ -87,6 +87,7 @@ def stage(
     hinted: Callable[["Settings"], bool] = lambda settings: False,
     after_review: bool = False,
     shows: str | None = None,
+    parts: Callable[["Settings"], list[dict[str, Any]]] | None = None,
 ) -> Callable[[Compute], Stage]:
     """Make a stage of a function. Its name names the table, and its docstring describes it.
 
@@ -103,6 +104,8 @@ def stage(
         after_review: It is made only on request, for accepted objects, and is given their row of `captions`.
             It has a column `caption`, and its rows lapse when the accepted caption changes.
         shows: The column to print beside the pictures in Dagster's preview.
+        parts: The pieces of its work that the user chooses, each with a `name` and a `digest`. Without any it
+            is idle. It is also given its own stored rows, so that it can keep the pieces that are done.
     """
 
     def declare(compute: Compute) -> Stage:
@@ -121,6 +124,7 @@ def stage(
             version=version,
             hinted=hinted,
             after_review=after_review,
+            parts=parts,
             compute=compute,
             notes=frozenset(column.name for column in remarks),
             workers=workers,

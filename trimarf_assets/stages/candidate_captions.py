@@ -36,6 +36,7 @@ def _shaping(s: "Settings") -> list[Any]:
         **NAME,
         **DETAILS,
     },
+    notes={"answers": (TEXT, "What a strong VLM said of the fields in the same reply, as JSON.")},
 )
 def candidate_captions(objects: Objects, tools: Tools) -> Outcomes:
     """Every dialogue that the VLM held. One that shows several views is listed under the first."""
