@@ -128,3 +128,7 @@ class FakeModels:
     @property
     def captioner(self) -> FakeVlm:
         return self.vlm
+
+    @property
+    def query_text(self) -> FakeEncoder:
+        return self.image_text

@@ -34,7 +34,7 @@ def use_fake_models(monkeypatch):
         monkeypatch.setattr(module, "release_mesh_workers", lambda: None)  # they take seconds to start
     monkeypatch.setattr(head_start, "libraries", lambda settings: [])
     monkeypatch.setattr(tools, "local_vlm", lambda *settings: models.vlm)
-    for name in ("image_text", "orientation", "sentence", "cloud"):
+    for name in ("image_text", "query_text", "orientation", "sentence", "cloud"):
         monkeypatch.setattr(loading.Encoders, name, property(lambda self, name=name: getattr(models, name)))
     return models
 

@@ -45,6 +45,7 @@ def own_process() -> None:
     _OWNED.set()
     # Extension modules that find their objects frozen at exit print pages about leaks.
     atexit.register(gc.unfreeze)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if cores := allotted_cores():
         for name in (*_THREAD_POOLS, "TOKIO_WORKER_THREADS"):
             os.environ.setdefault(name, str(cores))

@@ -12,11 +12,13 @@ from tests.models import checkpoints
 from tests.models.checkpoints import noise, png
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models import kv_cache, local
-from trimarf_assets.models.decoding import GeneratingDecoder
+from trimarf_assets.models.adapter import merge
 from trimarf_assets.models.device import Placement
-from trimarf_assets.models.prompting import Prompter, open_image
+from trimarf_assets.models.families import GeneratingDecoder
+from trimarf_assets.models.prompting import Prompter, model_inputs, open_image
 from trimarf_assets.models.revisions import fetch
 from trimarf_assets.models.vlm import Chat
+from trimarf_assets.settings.method import ADAPTER
 from trimarf_assets.settings.vlm import Vlm
 
 CHATS = [
@@ -65,6 +67,12 @@ def plain_greedy(model, processor, chat):
     return processor.decode(tokens, skip_special_tokens=True).strip(), logprobs
 
 
+def watch_reading(vlm, watch):
+    """`watch` is given each pass's `Reading`."""
+    read = vlm.backbone.read
+    vlm.backbone.read = lambda *given: (watch(given[-1]), read(*given))[1]
+
+
 def assert_same(replies, expected):
     assert [[s.text for s in r.samples] for r in replies] == [[s.text for s in r.samples] for r in expected]
     for ours, theirs in zip(replies, expected, strict=True):
@@ -75,13 +83,14 @@ def assert_same(replies, expected):
 
 def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
     folder = fetch(Vlm())
-    vlm = local.LocalVlm(folder)
+    vlm = local.LocalVlm(folder, ADAPTER, is_smolvlm=True)
     pixels = np.full((512, 512, 3), 255, np.uint8)
     pixels[np.hypot(*np.mgrid[-256:256, -256:256]) < 150] = (220, 20, 20)
-    first = Chat((png(pixels),), ("What color is the circle?",), seed=0, max_tokens=6)
+    first = Chat((png(pixels),), ("Describe the circle.",), seed=0, max_tokens=6)
     towers, read = [], []
-    vlm.model.model.vision_model.register_forward_hook(lambda *_: towers.append(1))
-    vlm.model.get_decoder().register_forward_hook(lambda _, __, out: read.append(out[0].shape[1]))
+    features = vlm.backbone._features
+    vlm.backbone._features = lambda images: towers.append(1) or features(images)
+    watch_reading(vlm, lambda reading: read.append(len(reading.places)))
 
     answer = vlm.reply([first])[0].samples[0]
     assert "red" in answer.text.lower()
@@ -94,8 +103,18 @@ def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
 
     # The processor would otherwise scale the picture up to 2048 pixels and down again.
     processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False, size={"longest_edge": 512})
+    chats = [replace(chat, images=first.images[: len(chat.images)]) for chat in CHATS]
+    chats += [
+        replace(first, turns=(" Is <image> é 椅子? ",), opening="It is  "),
+        replace(CHATS[2], images=first.images * 2),
+    ]
+    vlm.backbone._features = lambda images: torch.zeros(1, 64, 960)
+    for chat in chats:
+        expected = model_inputs(chat, processor, "idefics3")["input_ids"][0].tolist()
+        assert list(vlm.backbone.prompter(chat).tokens) == expected
     del vlm
-    text, logprobs = plain_greedy(plain_model(folder), processor, second)
+    merge(model := plain_model(folder), ADAPTER)
+    text, logprobs = plain_greedy(model, processor, second)
     assert ours.text == text
     assert ours.logprobs == pytest.approx(logprobs, abs=1e-3)
 
@@ -125,11 +144,11 @@ def test_shared_prefixes_and_batch_mates_change_no_sample(qwen):
 
 
 def limit_memory(vlm, topics):
-    def check(_, __, inputs):
-        if len(inputs["reading"].mask) > topics:
+    def check(reading):
+        if len(reading.mask) > topics:
             raise torch.OutOfMemoryError("CUDA out of memory.")
 
-    vlm.model.get_decoder().register_forward_pre_hook(check, with_kwargs=True)
+    watch_reading(vlm, check)
 
 
 def test_the_batch_shrinks_when_memory_runs_out(qwen):
@@ -144,7 +163,7 @@ def test_the_batch_shrinks_when_memory_runs_out(qwen):
 def test_samples_that_agree_are_read_once(qwen):
     def tokens_read(samples):
         vlm, read = local.LocalVlm(qwen), []
-        vlm.model.get_decoder().register_forward_hook(lambda _, __, out: read.append(out[0].shape[1]))
+        watch_reading(vlm, lambda reading: read.append(len(reading.places)))
         assert len(vlm.reply([replace(CHATS[1], samples=samples, temperature=0)])[0].samples) == samples
         return read
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from itertools import groupby
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from trimarf_assets.agents import clauses
@@ -99,11 +100,8 @@ def cluster(meanings: np.ndarray, eps: float | None) -> np.ndarray:
     """DBSCAN labels. With `min_samples=1` no description is dropped as noise."""
     if eps is None:
         raise TrimarfError("The sentence encoder has no cluster radius: set sentence.eps.")
-    if len(meanings) == 1:
-        return np.zeros(1, int)
-    from sklearn.cluster import DBSCAN  # takes a second to import
-
-    return DBSCAN(eps=eps, min_samples=1, metric="cosine").fit_predict(meanings)
+    # Its clusters are then the connected components, and scikit-learn takes a second to import.
+    return connected_components(1 - meanings @ meanings.T <= eps, directed=False)[1]
 
 
 def choices_of(subject: Subject, settings: Selection) -> list[Choice]:

@@ -11,7 +11,7 @@ _THREAD = "trimarf-imports"
 
 def libraries(settings: Settings) -> list[str]:
     local = [] if settings.vlm.base_url else ["trimarf_assets.models.local"]
-    return ["torch", "trimarf_assets.models.image_text", *local, "sklearn.cluster"]
+    return ["torch", "trimarf_assets.models.builtin.siglip", *local]
 
 
 def import_ahead(settings: Settings) -> None:

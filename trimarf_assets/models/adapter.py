@@ -1,31 +1,45 @@
 """Adding a LoRA adapter to a model's own weights, so that it costs nothing to run.
 
 The file is safetensors. For each adapted layer it holds `LAYER.lora_A`, (rank, in), and `LAYER.lora_B`,
-(out, rank), where LAYER is the layer's name in the model. LoRA's scale is already in them.
+(out, rank), where LAYER is the layer's name in the model. LoRA's scale is already in them. It may also hold
+`probe`, (width,), whose product with the decoder's output is the model's belief in what it has just written.
 """
 
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import nn
 
 from trimarf_assets.errors import TrimarfError
 
-_DOWN, _UP = ".lora_A", ".lora_B"
+DOWN, UP, PROBE = ".lora_A", ".lora_B", "probe"
+
+
+def read(adapter: Path) -> dict[str, torch.Tensor]:
+    """In float32."""
+    try:
+        tensors = load_file(adapter)
+    except (OSError, SafetensorError) as error:
+        raise TrimarfError(f"Can't read the adapter {adapter}: {error}") from error
+    pairs = {layer + half for layer in layers(tensors) for half in (DOWN, UP)}
+    if not pairs or tensors.keys() - {PROBE} != pairs:
+        raise TrimarfError(f"{adapter} must hold pairs of LoRA matrices, and nothing else but a probe.")
+    return {name: tensor.float() for name, tensor in tensors.items()}
+
+
+def layers(tensors: dict[str, torch.Tensor]) -> list[str]:
+    return [name.removesuffix(DOWN) for name in tensors if name.endswith(DOWN)]
+
+
+def probe(adapter: Path) -> torch.Tensor | None:
+    return read(adapter).get(PROBE)
 
 
 @torch.no_grad()
 def merge(model: nn.Module, adapter: Path) -> None:
-    try:
-        with safe_open(adapter, "pt") as file:
-            names = file.keys()
-            layers = [name.removesuffix(_DOWN) for name in names if name.endswith(_DOWN)]
-            if not layers or len(names) != 2 * len(layers):
-                raise TrimarfError(f"{adapter} must hold pairs of LoRA matrices, and nothing else.")
-            for layer in layers:
-                weight = model.get_parameter(f"{layer}.weight")
-                up, down = (file.get_tensor(layer + half).float() for half in (_UP, _DOWN))
-                weight.copy_(torch.addmm(weight.float(), up, down))
-    except SafetensorError as error:
-        raise TrimarfError(f"Can't read the adapter {adapter}: {error}") from error
+    tensors = read(adapter)
+    for layer in layers(tensors):
+        weight = model.get_parameter(f"{layer}.weight")
+        weight.copy_(torch.addmm(weight.float(), tensors[layer + UP], tensors[layer + DOWN]))

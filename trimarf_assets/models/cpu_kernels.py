@@ -1,6 +1,7 @@
-"""Quicker linear layers, activations and attention for x86 processors."""
+"""Puts the layers of `kernels` into a transformers model on an x86 processor."""
 
-import math
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,32 +9,22 @@ from torch import nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.activations import GELUTanh  # not public: pyproject.toml bounds transformers for it
 
-from trimarf_assets.models import onednn
-from trimarf_assets.models.device import is_x86
-from trimarf_assets.models.int8 import BLOCK, Int8Linear
+from trimarf_assets.models import kernels
+from trimarf_assets.models.device import Placement, is_x86
 
 _ATTENTION = "trimarf_cpu"
 _SDPA = AttentionInterface()["sdpa"]
-_USUAL_ROWS = 32
-_LONG = 512
-_SAFE_SUM = 1e32
 _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 """Layers that transformers' models call one after the other, on the same input."""
 
 
-class _PackedLinear(nn.Module):
-    """Holds its weight in oneDNN's own layout. `nn.Linear` converts it again at every call."""
-
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+class _Quick(nn.Module):
+    def __init__(self, layer: Callable[[torch.Tensor], torch.Tensor]) -> None:
         super().__init__()
-        self._weight = onednn.pack(weight, _USUAL_ROWS)
-        self._bias = bias
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return onednn.linear(inputs, self._weight, self._bias)
+        self.forward = layer
 
 
-class _Joined:
+class _Joined(threading.local):
     """Sibling layers as one product, so that their input is rounded and read once."""
 
     def __init__(self, layer: nn.Module, widths: list[int]) -> None:
@@ -67,28 +58,10 @@ def _attention(
     scaling: float | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Plain products, where they beat torch's fused kernel: in an encoder, in bf16."""
-    _, heads, length, size = query.shape
-    scaling = scaling or size**-0.5
     is_causal = options.get("is_causal", getattr(module, "is_causal", True)) is not False
-    if is_causal or attention_mask is not None or key.shape[1] != heads or query.dtype != torch.bfloat16:
+    if is_causal or attention_mask is not None or key.shape[1] != query.shape[1]:
         return _SDPA(module, query, key, value, attention_mask, scaling=scaling, **options)
-    # Shifting all keys alike changes no weight. It makes a query's mean score 0, so its sum can't vanish.
-    query, key = query * (scaling * math.log2(math.e)), key - key.mean(2, keepdim=True)
-    # A long sequence goes a head at a time, so that its scores stay in the processor's cache.
-    parts = zip(
-        *(t.contiguous().split(1 if length > _LONG else heads, 1) for t in (query, key, value)), strict=True
-    )
-    return torch.cat([_mix(*part).transpose(1, 2) for part in parts], 2), None
-
-
-def _mix(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-    """Scores are in bits. Softmax takes longer than both products, partly to guard against overflow."""
-    weights = (query @ key.mT).exp2_()
-    sums = weights.sum(-1, keepdim=True)
-    if sums.max() < _SAFE_SUM:
-        return (weights @ value).div_(sums)
-    return ((query @ key.mT) * math.log(2)).softmax(-1) @ value
+    return kernels.attention(query, key, value, scaling).contiguous(), None
 
 
 AttentionInterface.register(_ATTENTION, _attention)
@@ -127,6 +100,5 @@ def _tune_children(parent: nn.Module, int8: bool) -> None:
 
 def _packed(linears: list[nn.Linear], int8: bool) -> nn.Module:
     weights = [linear.weight.detach() for linear in linears]
-    weight = weights[0] if len(weights) == 1 else torch.cat(weights)
     bias = None if linears[0].bias is None else torch.cat([linear.bias.detach() for linear in linears])
-    return (Int8Linear if int8 and weight.shape[1] % BLOCK == 0 else _PackedLinear)(weight, bias)
+    return _Quick(kernels.linear(weights, bias, Placement(weights[0].device, weights[0].dtype, int8)))

@@ -1,15 +1,14 @@
-"""Two ways to complete drafts with a transformers model. They give the same answers."""
+"""Completing many drafts together, with what they have in common read once."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from cachetools import LRUCache
-from transformers import GenerationConfig, LogitsProcessorList
 
-from trimarf_assets.models.kv_cache import TREE_ATTENTION, Forest, Node, Tree
-from trimarf_assets.models.prompting import Prompt, Prompter, model_inputs
+from trimarf_assets.models.kv_cache import Forest, Node, Reading, Tree
+from trimarf_assets.models.prompting import CachingPrompter, Prompt
 from trimarf_assets.models.sampling import Draft, draw
 from trimarf_assets.models.vlm import Chat
 
@@ -40,38 +39,72 @@ class Decoder(Protocol):
         ...
 
 
+class Shape(NamedTuple):
+    """Of a language decoder's attention."""
+
+    layers: int
+    heads: int
+    key_heads: int
+    size: int
+    dtype: torch.dtype
+    device: torch.device
+
+
+class Backbone(Protocol):
+    """A VLM whose pictures enter only as input embeddings of a causal decoder."""
+
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def prompter(self) -> CachingPrompter: ...
+    @property
+    def embed(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        """From tokens to input embeddings."""
+        ...
+
+    @property
+    def logits(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        """From what `read` gives."""
+        ...
+
+    def read(self, embeddings: torch.Tensor, positions: torch.Tensor, reading: Reading) -> torch.Tensor:
+        """The decoder's (tokens, width) output. Its attention is `kv_cache.attend`."""
+        ...
+
+
 class SharingDecoder:
     """Reads a token once, however many samples, questions and turns it leads to."""
 
-    def __init__(self, model: Any, processor: Any, sizes: Sizes) -> None:
+    def __init__(self, model: Backbone, sizes: Sizes, probe: torch.Tensor | None = None) -> None:
+        """`probe`, (width,) float32, reads a taught model's belief from the decoder's output."""
         self._model, self._tokens_at_once = model, sizes.tokens
-        model.get_decoder().set_attn_implementation(TREE_ATTENTION)
-        self._prompter = Prompter(model, processor, sizes.pictures)
+        self._probe = None if probe is None else probe.to(model.shape.device)
         self._kept: LRUCache[Hashable, Tree] = LRUCache(
             sizes.kept_bytes, getsizeof=lambda tree: min(tree.states.nbytes, sizes.kept_bytes)
         )
-        text = model.config.get_text_config()
-        head_size = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-        shape = (text.num_hidden_layers, 2, 0, text.num_key_value_heads, head_size)
-        self._bare = Tree(torch.empty(shape, dtype=model.dtype, device=model.device))
-        self._group = text.num_attention_heads // text.num_key_value_heads
+        layers, heads, key_heads, size, dtype, device = model.shape
+        self._bare = Tree(torch.empty((layers, 2, 0, key_heads, size), dtype=dtype, device=device))
+        self._group = heads // key_heads
 
     def forget(self) -> None:
         self._kept.clear()
 
     def complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
         chats = list(dict.fromkeys(draft.chat for draft in drafts))
-        prompts = dict(zip(chats, self._prompter.all(chats), strict=True))
+        prompts = dict(zip(chats, self._model.prompter.all(chats), strict=True))
         trees, ends, inputs = self._plant(prompts)
         forest = Forest(list(trees.values()), self._group)
         tips = {draft: ends[draft.chat] for draft in drafts}
         while tips:
             hidden = self._read(forest, inputs)
             rows = {node: row for row, node in enumerate(dict.fromkeys(tips.values()))}
-            logits = self._model.get_output_embeddings()(torch.stack([hidden[node] for node in rows]))
-            tokens = draw(list(tips), logits[[rows[node] for node in tips.values()]])
+            states, own = torch.stack([hidden[node] for node in rows]), [rows[n] for n in tips.values()]
+            tokens = draw(list(tips), self._model.logits(states)[own])
+            if self._probe is not None:
+                for draft, belief in zip(tips, (states.float() @ self._probe)[own].tolist(), strict=True):
+                    draft.beliefs.append(belief)
             inputs = {}
-            for draft, embedding in zip(list(tips), self._model.get_input_embeddings()(tokens), strict=True):
+            for draft, embedding in zip(list(tips), self._model.embed(tokens), strict=True):
                 if draft.done:
                     del tips[draft]
                     continue
@@ -102,13 +135,8 @@ class SharingDecoder:
         for rows in _runs([len(tree.unread) for tree in forest.trees], self._tokens_at_once):
             nodes = [node for tree in forest.trees[rows] for node in tree.unread]
             embeddings, positions = map(torch.stack, zip(*(inputs[node] for node in nodes), strict=True))
-            outputs = self._model.get_decoder()(
-                inputs_embeds=embeddings[None],
-                position_ids=positions[None] if positions.ndim == 1 else positions.T[:, None],
-                use_cache=False,
-                reading=forest.reading(rows),
-            )
-            hidden.update(zip(nodes, outputs.last_hidden_state[0], strict=True))
+            outputs = self._model.read(embeddings, positions, forest.reading(rows))
+            hidden.update(zip(nodes, outputs, strict=True))
         for tree in forest.trees:
             tree.unread = []
         return hidden
@@ -126,40 +154,3 @@ def _runs(sizes: Sequence[int], enough: int) -> Iterator[slice]:
         if end == len(sizes) or sum(sizes[start:end]) >= enough:
             yield slice(start, end)
             start = end
-
-
-class GeneratingDecoder:
-    """Leaves everything but the choice of token to `generate`. Slower, but it fits any model family."""
-
-    def __init__(self, model: Any, processor: Any) -> None:
-        self._model, self._processor = model, processor
-        # A checkpoint's own penalties and cut-offs would change the probabilities that we record.
-        own = model.generation_config
-        model.generation_config = GenerationConfig(
-            eos_token_id=own.eos_token_id, pad_token_id=own.pad_token_id
-        )
-
-    def forget(self) -> None:
-        """Nothing is kept."""
-
-    def complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:
-        chats = dict.fromkeys(draft.chat for draft in drafts)
-        return {chat: self._generate(chat, [d for d in drafts if d.chat == chat]) for chat in chats}
-
-    def _generate(self, chat: Chat, drafts: Sequence[Draft]) -> int:
-        def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            rows = [row for row, draft in enumerate(drafts) if not draft.done]
-            tokens = logits.argmax(-1)
-            if rows:
-                tokens[rows] = draw([drafts[row] for row in rows], logits[rows])
-            return torch.full_like(logits, -torch.inf).scatter(1, tokens[:, None], 0)
-
-        inputs = model_inputs(chat, self._processor, self._model.config.model_type)
-        self._model.generate(
-            **inputs.to(self._model.device, self._model.dtype),
-            do_sample=True,
-            num_return_sequences=len(drafts),
-            max_new_tokens=chat.max_tokens,
-            logits_processor=LogitsProcessorList([choose]),
-        )
-        return inputs["input_ids"].shape[1]

@@ -2,18 +2,21 @@
 
 import ctypes
 import platform
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-import joblib
 import torch
-import transformers
+from loky import cpu_count
 
 from trimarf_assets.machine import allows_int8, owns_process
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_INFERRING: list[bool] = []
+"""For each call of `inference` that is under way in any thread, whether it found cuDNN attention on."""
+_COUNTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ def placement() -> Placement:
 @contextmanager
 def quietly() -> Iterator[None]:
     """transformers draws no bars and logs only errors inside. Afterwards it is as the caller had it."""
-    logging = transformers.logging
+    from transformers import logging
+
     verbosity = logging.get_verbosity()
     hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     logging.set_verbosity_error()
@@ -56,15 +60,18 @@ def quietly() -> Iterator[None]:
 @contextmanager
 def inference() -> Iterator[None]:
     """No gradients, and no cuDNN attention: it plans anew for each shape, and most passes have a new one."""
-    had_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
-    torch.backends.cuda.enable_cudnn_sdp(False)
+    with _COUNTING:
+        _INFERRING.append(torch.backends.cuda.cudnn_sdp_enabled())
+        torch.backends.cuda.enable_cudnn_sdp(False)
     try:
         with torch.inference_mode():
             yield
     finally:
-        torch.backends.cuda.enable_cudnn_sdp(had_cudnn)
+        with _COUNTING:
+            torch.backends.cuda.enable_cudnn_sdp(_INFERRING.pop())
 
 
+@cache
 def is_x86() -> bool:
     """With the vector instructions that oneDNN's kernels need."""
     return (
@@ -79,10 +86,8 @@ def has_avx512(extension: str) -> bool:
 
 
 def _ready_process(device: str) -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     # torch counts the host's cores. In a container that is allotted fewer, the extra threads only wait.
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    torch.set_num_threads(min(torch.get_num_threads(), cpu_count()))
     # glibc hands each large tensor's pages back to the kernel, which must zero them again for the next.
     if device == "cpu" and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

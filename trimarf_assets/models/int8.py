@@ -6,10 +6,11 @@ is and spreads each outlier over a block of channels (QuaRot, Ashkboos et al. 20
 row of weights is rounded to a scale of its own.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import count
 
 import torch
-from torch import nn
 
 from trimarf_assets.models import onednn
 from trimarf_assets.models.device import has_avx512
@@ -18,6 +19,8 @@ BLOCK = 32
 """Channels that are mixed. A layer's input must be a multiple of it."""
 _USUAL_ROWS = 256
 _ZERO = 128
+_WORTH_PACKING = 100
+"""Calls. Packing a weight costs about what this many lose without it, and changes no result."""
 _BITS = {torch.bfloat16: torch.int16, torch.float32: torch.int32}
 
 
@@ -39,21 +42,21 @@ def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor
     return turned.div_(units).round_().to(torch.int8), units
 
 
-class Int8Linear(nn.Module):
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        super().__init__()
-        self.out_features, self.in_features = weight.shape
+class Int8Linear:
+    def __init__(self, weights: Sequence[torch.Tensor], bias: torch.Tensor | None) -> None:
+        """One layer of all the weights' rows."""
+        self.out_features, self.in_features = sum(map(len, weights)), weights[0].shape[1]
         # Without VNNI, pairs of products are summed in 16 bits, which whole bytes would overflow.
         limit = 127 if has_avx512("vnni") else 63
         # In pieces that stay in the processor's cache.
-        pieces = [_rounded(rows.float(), limit) for rows in weight.split(_USUAL_ROWS)]
+        pieces = [_rounded(rows.float(), limit) for weight in weights for rows in weight.split(_USUAL_ROWS)]
         integers, units = map(torch.cat, zip(*pieces, strict=True))
-        self._weight = onednn.pack_int8(integers, _USUAL_ROWS)
+        self._weight, self._calls = onednn.plain_int8(integers), count(1)
         self._units = units[:, 0] / BLOCK
         self._zeros = torch.zeros(self.out_features, dtype=torch.long)
         self._bias = bias
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
         # Not 127: bf16 can round a quotient up by one.
         integers, units = _rounded(inputs.reshape(-1, self.in_features), 126)
         # The weights are packed for unsigned inputs. On signed ones oneDNN is thousands of times slower.
@@ -66,4 +69,6 @@ class Int8Linear(nn.Module):
 
     def product(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Of turned and rounded inputs, each row in its own units."""
+        if next(self._calls) == _WORTH_PACKING:
+            self._weight = onednn.pack_int8(self._weight, _USUAL_ROWS)
         return onednn.linear_int8(unsigned, _ZERO, self._weight, self._units, self._zeros, dtype)

@@ -7,14 +7,11 @@ The dialogues about a picture form a tree of tokens, in which each token attends
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from transformers import AttentionInterface
 
-TREE_ATTENTION = "trimarf_tree"
 _SPARE_TOKENS = 48
 
 
@@ -122,29 +119,24 @@ class Forest:
         self._room = self._room[:, :, :-1]
 
 
-def _attention(
-    module: Any,
+def attend(
+    reading: Reading,
+    layer: int,
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: None,
-    reading: Reading,
     scaling: float | None = None,
-    **options: Any,
-) -> tuple[torch.Tensor, None]:
-    """Takes (1, heads, tokens, head size), and gives (1, tokens, heads, head size)."""
-    room = reading.room[module.layer_idx]
+) -> torch.Tensor:
+    """Stores the new keys and values. All are (tokens, heads, head size), and so is the result."""
+    room = reading.room[layer]
     _, trees, _, heads, size = room.shape
     for half, new in zip(room, (key, value), strict=True):
-        half.view(-1, heads, size).index_copy_(0, reading.places, new[0].transpose(0, 1))
+        half.view(-1, heads, size).index_copy_(0, reading.places, new)
     keys, values = room[:, :, : reading.mask.shape[-1]].transpose(2, 3)
     group = query.shape[1] // heads
     # Heads that share their keys go through as one head with more queries.
-    queries = query[0].transpose(0, 1).index_select(0, reading.spread).view(trees, -1, heads, group, size)
+    queries = query.index_select(0, reading.spread).view(trees, -1, heads, group, size)
     queries = queries.transpose(1, 2).flatten(2, 3)
     mixed = nn.functional.scaled_dot_product_attention(queries, keys, values, reading.mask, scale=scaling)
     mixed = mixed.unflatten(2, (-1, group)).transpose(1, 2).reshape(-1, heads * group, size)
-    return mixed.index_select(0, reading.gather)[None], None
-
-
-AttentionInterface.register(TREE_ATTENTION, _attention)
+    return mixed.index_select(0, reading.gather)

@@ -1,12 +1,17 @@
 """Loads each model once a process, when it is first used. Importing this does not import torch."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from cachetools import cached
+from safetensors import SafetensorError
+
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.models.builtin import MINILM, SIGLIP, SMOLVLM, is_one_of
 from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
 from trimarf_assets.models.revisions import fetch, revision_of
 from trimarf_assets.models.vlm import VLM
@@ -15,12 +20,15 @@ from trimarf_assets.settings.method import Method
 from trimarf_assets.settings.vlm import Vlm
 
 if TYPE_CHECKING:
-    from trimarf_assets.models.image_text import DualEncoder
+    from trimarf_assets.models.embedding import DualEncoder
+
+_VLM_LOADING = threading.Lock()
 
 
 def local_vlm(settings: Vlm, adapter: Path | None = None) -> VLM:
-    with _loading(settings.model):
-        return _vlm(fetch(settings), settings.revision, adapter)
+    with _VLM_LOADING, _loading(settings.model):
+        folder = fetch(settings)
+        return _vlm(folder, settings.revision, adapter, is_one_of(SMOLVLM, settings.model, folder))
 
 
 class Encoders:
@@ -30,6 +38,11 @@ class Encoders:
     @property
     def image_text(self) -> ImageTextEncoder:
         return _image_text(self._settings.image_text)
+
+    @property
+    def query_text(self) -> TextEncoder:
+        """For a text or two in `image_text`'s space. With the default model it needs no torch."""
+        return _query_text(self._settings.image_text) or self.image_text
 
     @property
     def orientation(self) -> TrialEncoder:
@@ -47,42 +60,55 @@ class Encoders:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
-    from trimarf_assets.models.device import quietly
-
     try:
-        with quietly():
-            yield
-    except (OSError, ValueError, KeyError, AttributeError, RuntimeError) as error:
+        yield
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise TrimarfError(f"Can't load the model {name}: {reason}") from error
 
 
 @lru_cache(maxsize=1)
-def _vlm(folder: Path, revision: str | None, adapter: Path | None) -> VLM:
+def _vlm(folder: Path, revision: str | None, adapter: Path | None, is_smolvlm: bool) -> VLM:
     """`revision` is only part of the cache's key: a folder's files can change."""
     from trimarf_assets.models.local import LocalVlm
 
-    return LocalVlm(folder, adapter)
+    return LocalVlm(folder, adapter, is_smolvlm)
 
 
-@cache
+@cached({}, condition=threading.Condition())
 def _image_text(settings: ImageText) -> "DualEncoder":
-    from trimarf_assets.models.image_text import OpenClipEncoder, TransformersEncoder
-
-    encoder = OpenClipEncoder if settings.library == "open_clip" else TransformersEncoder
     with _loading(settings.model):
-        return encoder(fetch(settings), settings.revision or revision_of(settings))
+        folder, revision = fetch(settings), settings.revision or revision_of(settings)
+        if is_one_of(SIGLIP, settings.model, folder):
+            from trimarf_assets.models.builtin.siglip import Siglip
+
+            return Siglip(folder, revision)
+        from trimarf_assets.models.image_text import OpenClipEncoder, TransformersEncoder
+
+        return (OpenClipEncoder if settings.library == "open_clip" else TransformersEncoder)(folder, revision)
 
 
-@cache
+@cached({}, condition=threading.Condition())
+def _query_text(settings: ImageText) -> TextEncoder | None:
+    from trimarf_assets.models.builtin.texts import SiglipQueries
+
+    with _loading(settings.model):
+        return SiglipQueries(folder) if is_one_of(SIGLIP, settings.model, folder := fetch(settings)) else None
+
+
+@cached({}, condition=threading.Condition())
 def _sentence(settings: Sentence) -> TextEncoder:
-    from trimarf_assets.models.sentence import MeanPooledEncoder
-
     with _loading(settings.model):
-        return MeanPooledEncoder(fetch(settings))
+        if is_one_of(MINILM, settings.model, folder := fetch(settings)):
+            from trimarf_assets.models.builtin.texts import MiniLm
+
+            return MiniLm(folder)
+        from trimarf_assets.models.sentence import MeanPooledEncoder
+
+        return MeanPooledEncoder(folder)
 
 
-@cache
+@cached({}, condition=threading.Condition())
 def _cloud(settings: CloudEncoder) -> PointEncoder:
     # As plain `ImageText`, so that the gate shares the scorer's model where they are the same.
     image_text = _image_text(ImageText(**settings.model_dump(exclude={"uni3d"})))

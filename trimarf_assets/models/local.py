@@ -1,16 +1,14 @@
-"""A vision-language model on this machine, through transformers."""
+"""A vision-language model on this machine."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from transformers import AutoModelForImageTextToText, AutoProcessor
-
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.models.adapter import merge
-from trimarf_assets.models.cpu_kernels import tune
-from trimarf_assets.models.decoding import Decoder, GeneratingDecoder, SharingDecoder, Sizes
+from trimarf_assets.models.adapter import probe
+from trimarf_assets.models.builtin.smolvlm import SmolVlm
+from trimarf_assets.models.decoding import Backbone, Decoder, SharingDecoder, Sizes
 from trimarf_assets.models.device import inference, is_out_of_memory, placement
-from trimarf_assets.models.prompting import SHARING_FAMILIES
 from trimarf_assets.models.sampling import Draft
 from trimarf_assets.models.vlm import Chat, Reply, Usage
 
@@ -23,33 +21,35 @@ SIZES = {
 
 
 class LocalVlm:
-    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
-        where = placement()
-        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        model = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=where.dtype, trust_remote_code=False
-        )
-        if adapter:
-            merge(model, adapter)
-        self.model = model.to(where.device)
-        self.tokenizer = processor.tokenizer
-        stop = model.generation_config.eos_token_id
-        self._stop_tokens = set(stop) if isinstance(stop, list) else {stop}
+    """Threads that share it take turns."""
+
+    def __init__(self, folder: Path, adapter: Path | None = None, is_smolvlm: bool = False) -> None:
+        where, self._turn = placement(), threading.Lock()
         sizes = SIZES[where.device.type]
         self.objects_at_once = sizes.objects
         self.rows = sizes.answers
         """How many answers are written at once. It halves whenever memory runs out."""
         self.decoder: Decoder
-        if model.config.model_type in SHARING_FAMILIES:
-            tune(model, where.int8)
-            self.decoder = SharingDecoder(model, processor, sizes)
+        self.backbone: Backbone | None
+        if is_smolvlm:
+            self.backbone = own = SmolVlm(folder, adapter, where, sizes.pictures)
+            self.tokenizer, self._stop_tokens = own.tokenizer, own.stop_tokens
         else:
-            self.decoder = GeneratingDecoder(model, processor)
+            from trimarf_assets.models.families import GeneratingDecoder, TransformersVlm
+
+            loaded = TransformersVlm(folder, adapter, where)
+            self.tokenizer, self._stop_tokens = loaded.tokenizer, loaded.stop_tokens
+            self.backbone = loaded.backbone(sizes.pictures)
+            if self.backbone is None:
+                self.decoder = GeneratingDecoder(loaded.model, loaded.processor)
+        if self.backbone:
+            self.decoder = SharingDecoder(self.backbone, sizes, probe(adapter) if adapter else None)
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
         drafts = {c: [Draft(c, sample, self._stop_tokens) for sample in range(c.samples)] for c in chats}
-        prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
-        return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
+        with self._turn:
+            prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
+            return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
 
     @inference()
     def _complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:

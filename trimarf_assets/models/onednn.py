@@ -16,9 +16,14 @@ def linear(inputs: torch.Tensor, packed: torch.Tensor, bias: torch.Tensor | None
     return torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")
 
 
-def pack_int8(weight: torch.Tensor, usual_rows: int) -> torch.Tensor:
-    """Like `pack`, for an int8 weight."""
-    return torch.ops.onednn.qlinear_prepack(weight, [usual_rows, weight.shape[1]])
+def plain_int8(weight: torch.Tensor) -> torch.Tensor:
+    """An (out, in) int8 weight as `linear_int8` takes it. oneDNN then lays it out again at every call."""
+    return weight.to_mkldnn().transpose(0, 1)
+
+
+def pack_int8(plain: torch.Tensor, usual_rows: int) -> torch.Tensor:
+    """Like `pack`, for what `plain_int8` gave."""
+    return torch.ops.onednn.qlinear_prepack(plain.to_dense().T.contiguous(), [usual_rows, len(plain)])
 
 
 def linear_int8(

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from trimarf_assets.models.encoders import Points
 
 if TYPE_CHECKING:
-    from trimarf_assets.models.image_text import DualEncoder
+    from trimarf_assets.models.embedding import DualEncoder
 
 # Degrees round and up. None is one of the rendered views, so the gate sees the object afresh.
 _CAMERAS = ((25, 20), (-65, 30), (160, 15))

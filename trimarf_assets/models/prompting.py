@@ -1,7 +1,8 @@
 """From a chat to what a local model's language decoder reads."""
 
 import io
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,7 @@ def open_image(encoded: bytes) -> Image.Image:
 def chat_text(chat: Chat, processor: Any) -> str:
     """The chat in the model's own template, ending where the answer goes on."""
     given = (*chat.turns, chat.opening) if chat.opening else chat.turns
-    turns = [_as_text(text, processor.tokenizer) for text in given]
+    turns = [as_text(text, processor.tokenizer.get_added_vocab()) for text in given]
     messages: list[dict[str, Any]] = [
         {"role": "assistant" if index % 2 else "user", "content": [{"type": "text", "text": text}]}
         for index, text in enumerate(turns)
@@ -39,9 +40,9 @@ def chat_text(chat: Chat, processor: Any) -> str:
     )
 
 
-def _as_text(text: str, tokenizer: Any) -> str:
+def as_text(text: str, marks: Iterable[str]) -> str:
     """A question or a title that spells one of the model's marks, such as `<image>`, must not act as it."""
-    for mark in tokenizer.get_added_vocab() if "<" in text else ():
+    for mark in marks if "<" in text else ():
         if mark.startswith("<"):
             text = text.replace(mark, f"< {mark[1:]}")
     return text
@@ -72,21 +73,21 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class _Shown:
+class Shown:
     """The start of every prompt that shows some pictures, up to where the template has the last."""
 
     tokens: list[int]
     features: torch.Tensor
-    grid: torch.Tensor | None
+    grid: torch.Tensor | None = None
 
 
-class Prompter:
+class CachingPrompter(ABC):
     """Makes prompts. A picture is prepared and encoded once, however often it is asked about."""
 
-    def __init__(self, model: Any, processor: Any, pictures_at_once: int = 1) -> None:
-        self._model, self._processor, self._type = model, processor, model.config.model_type
+    def __init__(self, pictures_at_once: int | None) -> None:
+        """With None, `_show` is given all the new pictures."""
         self._at_once = pictures_at_once
-        self._shown: LRUCache[tuple[bytes, ...], _Shown] = LRUCache(
+        self._shown: LRUCache[tuple[bytes, ...], Shown] = LRUCache(
             _FEATURE_BYTES, getsizeof=lambda shown: min(shown.features.nbytes, _FEATURE_BYTES)
         )
 
@@ -96,10 +97,25 @@ class Prompter:
     def all(self, chats: Sequence[Chat]) -> list[Prompt]:
         shown = {chat.images: self._shown[chat.images] for chat in chats if chat.images in self._shown}
         new = list({chat.images: chat for chat in chats if chat.images and chat.images not in shown}.values())
-        for start in range(0, len(new), self._at_once):
-            shown |= self._show(new[start : start + self._at_once])
+        at_once = self._at_once or max(len(new), 1)
+        for start in range(0, len(new), at_once):
+            shown |= self._show(new[start : start + at_once])
         self._shown.update(shown)
         return [self._prompt(chat, shown.get(chat.images)) for chat in chats]
+
+    @abstractmethod
+    def _show(self, chats: Sequence[Chat]) -> dict[tuple[bytes, ...], Shown]: ...
+
+    @abstractmethod
+    def _prompt(self, chat: Chat, shown: Shown | None) -> Prompt: ...
+
+
+class Prompter(CachingPrompter):
+    """For a transformers model and its processor."""
+
+    def __init__(self, model: Any, processor: Any, pictures_at_once: int = 1) -> None:
+        super().__init__(pictures_at_once)
+        self._model, self._processor, self._type = model, processor, model.config.model_type
 
     def _after_pictures(self, chat: Chat) -> list[int]:
         tokens = self._processor.tokenizer.encode(chat_text(chat, self._processor), add_special_tokens=False)
@@ -107,7 +123,7 @@ class Prompter:
             tokens = tokens[tokens.index(self._model.config.image_token_id) + 1 :]
         return tokens
 
-    def _show(self, chats: Sequence[Chat]) -> dict[tuple[bytes, ...], _Shown]:
+    def _show(self, chats: Sequence[Chat]) -> dict[tuple[bytes, ...], Shown]:
         inputs = [model_inputs(chat, self._processor, self._type).to(self._model.device) for chat in chats]
         # Several pictures of one chat lie along this axis, so other chats' pictures can join them.
         layout, axis = ("image_grid_thw", 0) if self._type in _GRID_POSITIONS else ("pixel_attention_mask", 1)
@@ -119,10 +135,10 @@ class Prompter:
         shown = {}
         for chat, own, features in zip(chats, inputs, torch.cat([*output]).split(counts), strict=True):
             tokens = own["input_ids"][0, : -len(self._after_pictures(chat))].tolist()
-            shown[chat.images] = _Shown(tokens, features.clone(), own.get("image_grid_thw"))
+            shown[chat.images] = Shown(tokens, features.clone(), own.get("image_grid_thw"))
         return shown
 
-    def _prompt(self, chat: Chat, shown: _Shown | None) -> Prompt:
+    def _prompt(self, chat: Chat, shown: Shown | None) -> Prompt:
         model = self._model
         listed = (*(shown.tokens if shown else ()), *self._after_pictures(chat))
         tokens = torch.tensor(listed, device=model.device)

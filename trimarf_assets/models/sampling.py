@@ -21,6 +21,8 @@ class Draft:
     def restart(self) -> None:
         self.tokens: list[int] = []
         self.logprobs: list[float] = []
+        self.beliefs: list[float] = []
+        """Before each token."""
         self.dice = random.Random(self._seed)
 
     @property
@@ -35,7 +37,8 @@ class Draft:
         words = len(self.tokens) - self.stopped
         text = self.chat.opening + tokenizer.decode(self.tokens[:words], skip_special_tokens=True)
         pieces = tuple(tokenizer.decode([token]) for token in self.tokens[:words])
-        return Sample(text.strip(), tuple(self.logprobs[:words]), not self.stopped, pieces)
+        logprobs, beliefs = tuple(self.logprobs[:words]), tuple(self.beliefs[1:])
+        return Sample(text.strip(), logprobs, not self.stopped, pieces, beliefs)
 
 
 def draw(drafts: Sequence[Draft], logits: torch.Tensor) -> torch.Tensor:

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from trimarf_assets.models.device import placement
-from trimarf_assets.models.embedding import CachingTextEncoder
+from trimarf_assets.models.device import placement, quietly
+from trimarf_assets.models.embedding import embed
+from trimarf_assets.models.encoders import CachingTextEncoder
 
 
 class MeanPooledEncoder(CachingTextEncoder):
+    @quietly()
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._device = placement().device
@@ -18,6 +21,9 @@ class MeanPooledEncoder(CachingTextEncoder):
         # RoBERTa's descriptions lie within a hundredth of each other, which bf16 would blur.
         model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
         self.model = model.to(self._device)
+
+    def _embed_new(self, texts: Sequence[str]) -> np.ndarray:
+        return embed(texts, self._encode_texts)
 
     def _encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
         inputs = self._tokenizer(

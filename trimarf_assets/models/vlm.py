@@ -33,6 +33,8 @@ class Sample:
     cut_off: bool = False
     pieces: tuple[str, ...] | None = None
     """The text of each of those tokens. Only a local model gives them."""
+    beliefs: tuple[float, ...] = ()
+    """After each token, a taught model's log-odds that the clause it is writing is true."""
 
 
 @dataclass(frozen=True)

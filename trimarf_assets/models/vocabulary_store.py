@@ -5,6 +5,7 @@ Those of the shipped word lists under the default encoder ship too; `docs/method
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -27,10 +28,12 @@ class VocabularyStore:
     def __init__(self, revision: str) -> None:
         self._name = f"vocabulary-{revision}.npz"
         self._rows = _read(RESOURCES / "calibrations" / self._name)
+        self._adding = threading.Lock()
 
     def rows(self, texts: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]) -> np.ndarray:
         if any(text not in self._rows for text in texts):
-            self._add(texts, embed)
+            with self._adding:
+                self._add(texts, embed)
         rows = np.array([self._rows[text] for text in texts], np.float32)
         return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 

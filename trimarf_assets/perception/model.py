@@ -15,7 +15,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.place import Place
-from trimarf_assets.models.device import placement
+from trimarf_assets.models.device import placement, quietly
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.prompting import SHARING_FAMILIES, Prompter
 from trimarf_assets.models.uni3d import Uni3dNetwork
@@ -50,7 +50,10 @@ class PointVlm(nn.Module):
         super().__init__()
         where = placement()
         self._processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        vlm = AutoModelForImageTextToText.from_pretrained(folder, dtype=where.dtype, trust_remote_code=False)
+        with quietly():
+            vlm = AutoModelForImageTextToText.from_pretrained(
+                folder, dtype=where.dtype, trust_remote_code=False
+            )
         if vlm.config.model_type not in SHARING_FAMILIES:
             raise TrimarfError(
                 f"An adapter needs a VLM of these families: {', '.join(sorted(SHARING_FAMILIES))}."

@@ -46,7 +46,7 @@ def by_text(lake: Lake, text: str, limit: int) -> dict[str, float]:
     if not text:
         raise TrimarfError("Say what to search for: a text, a picture or a model file.")
     if not _OBJECT_ID.fullmatch(text):
-        return nearest(db, Encoders(lake.settings()).image_text.embed_texts([text])[0], limit)
+        return nearest(db, Encoders(lake.settings()).query_text.embed_texts([text])[0], limit)
     if (look := look_of(db, text)) is None:
         raise TrimarfError(f"The lake has no views of an object {text}.")
     return nearest(db, look, limit)
