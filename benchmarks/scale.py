@@ -1,19 +1,16 @@
 """A lake the size of Objaverse-XL, from a generated index in the real schema: python -m benchmarks.scale
 
-Cataloguing, a refresh, `status`, one partition's run beside the same run in an empty lake, and `duplicates`.
+Cataloguing, a refresh, `status`, and one partition's run beside the same run in an empty lake.
 """
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
-import numpy as np
 import typer
 
 from benchmarks.commands import machine, trimarf
-from trimarf_assets.agents.duplicates import near_duplicates
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import literal
@@ -54,7 +51,7 @@ def main(rows: int = 10_000_000, new: int = 5000, until: str = "captions") -> No
             f"one partition's run: {large:.0f} s, against {empty:.0f} s in an empty lake "
             f"({large / empty:.2f}x)"
         )
-    print("\n".join([*lines, _duplicates()]))
+    print("\n".join(lines))
 
 
 def _files_of_last_commit(lake: Path) -> int:
@@ -71,20 +68,6 @@ def _partition_seconds(lake: Path, until: str) -> float:
     with lake_instance(open_lake(lake)) as (instance, _):
         [run] = instance.get_run_records(dg.RunsFilter(job_name="caption"))
     return run.end_time - run.start_time
-
-
-def _duplicates(sizes: tuple[int, ...] = (5000, 20_000, 80_000)) -> str:
-    """On vectors of SigLIP's width that lie in a thousand clusters, as kinds of object do."""
-    random, parts = np.random.default_rng(0), []
-    kinds = random.normal(size=(1000, 32)), random.normal(size=(32, 768))
-    for size in sizes:
-        looks = (kinds[0][random.integers(1000, size=size)] + 0.5 * random.normal(size=(size, 32))) @ kinds[1]
-        looks = (looks / np.linalg.norm(looks, axis=1, keepdims=True)).astype(np.float16)
-        started = time.perf_counter()
-        near_duplicates(looks, np.zeros((size, 15)), 0.985)
-        seconds = time.perf_counter() - started
-        parts.append(f"{size:,} in {seconds:.1f} s ({seconds / size / np.log2(size) * 1e6:.0f} µs × n log n)")
-    return f"duplicates: {', '.join(parts)}"
 
 
 if __name__ == "__main__":

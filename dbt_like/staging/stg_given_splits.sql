@@ -1,2 +1,4 @@
--- The splits that manifests give.
-SELECT object_id, NULL::VARCHAR AS split FROM objects WHERE false
+-- The splits that manifests give, in lower case.
+SELECT object_id, lower(trim(metadata ->> 'split')) AS split
+FROM objects
+WHERE trim(metadata ->> 'split') <> ''

@@ -34,6 +34,9 @@ from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.changes import change
 from trimarf_assets.stages import stage
 
+ADDED = ["shapes"]
+"""The stages that no frozen lake has. They ask no VLM and open no file."""
+REDONE = f"FROM pending WHERE stage NOT IN {ADDED}"
 NEW_STAGE = '''
 from trimarf_assets.lake.table import INT
 from trimarf_assets.stages import stage
@@ -94,7 +97,7 @@ def test_a_frozen_lake_reads_the_same_before_and_after_its_upgrade(tmp_path, mod
     lake = thaw(release, tmp_path)
     files, rows, captions = files_of(lake), stored_rows(lake), sql(lake, CAPTIONS)
     assert len(captions) == len({row["object_id"] for row in rows["gated_captions"]}) > 0
-    assert sql(lake, "FROM pending") == []
+    assert sql(lake, REDONE) == []
     for name in LAYOUT.tables:
         sql(lake, f"FROM {name}")
     for command in (["status"], ["settings"], ["export", tmp_path / "out.jsonl", "--all"]):
@@ -106,7 +109,7 @@ def test_a_frozen_lake_reads_the_same_before_and_after_its_upgrade(tmp_path, mod
     upgrade(open_lake(lake))
     assert_kept(rows, lake)
     assert sql(lake, CAPTIONS) == shell.sql(CAPTIONS).fetchall() == captions
-    assert sql(lake, "FROM pending") == []
+    assert sql(lake, REDONE) == []
     for name, table in LAYOUT.tables.items():
         assert {field.name for field in DeltaTable(lake / name).schema().fields} >= set(table.schema.names)
     files = files_of(lake)
@@ -129,7 +132,7 @@ def test_a_stage_in_one_new_file_and_a_new_column_cost_only_the_new_work(old, tm
     assert_kept(before, old)
     after = stored_rows(old)
     grown = {name for name, rows in after.items() if len(rows) > len(before.get(name, []))}
-    assert grown - {"duplicates"} == {"lengths", "settings"}
+    assert grown - {"duplicates"} == {*ADDED, "groups", "lengths", "settings"}
     assert [row["words"] for row in after["lengths"]] == [7] * 4
     assert all(len(before[name]) > 0 for name in ("review_decisions", "ratings", "removals", "descriptions"))
     assert sql(old, CAPTIONS) == FROZEN  # the object that was taken down is still in the source
@@ -214,7 +217,7 @@ def test_upgraders_may_be_killed_and_may_race(old):
         racer.join()
     assert [racer.exitcode for racer in racers] == [0] * 3
     assert_kept(before, old)
-    assert open_lake(old).state().is_stored and sql(old, "FROM pending") == []
+    assert open_lake(old).state().is_stored and sql(old, REDONE) == []
     assert sql(old, "SELECT list(format_version ORDER BY number) FROM settings") == [([1, 2],)]
 
 

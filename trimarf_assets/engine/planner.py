@@ -7,14 +7,14 @@ from functools import cached_property
 import pyarrow as pa
 
 from trimarf_assets.engine.counts import Partition, count_partitions
-from trimarf_assets.engine.duplicates import duplicates_are_current
+from trimarf_assets.engine.groups import groups_are_current
 from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT, STAGES
 from trimarf_assets.engine.shard import Shard
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import ADAPTERS, INSTRUCTIONS
 from trimarf_assets.lake.replies import open_replies
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
+from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, OBJECTS
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.settings import Settings
 
@@ -30,10 +30,12 @@ def needed_for(*assets: str) -> list[str]:
             needed.update(LAYOUT.upstream_of(asset))
         elif asset in (*ALL_STAGES, *TRAINING):
             needed.update(STAGES, [asset], needed_for(*LAYOUT.tables[asset].reads))
+        elif asset == GROUPS.name:
+            needed.update(needed_for(*GROUPS.reads))
         elif asset in ("captions", DUPLICATES.name):
             needed.update(STAGES)
         else:
-            known = ", ".join([OBJECTS.name, *ALL_STAGES, *TRAINING])
+            known = ", ".join([OBJECTS.name, *ALL_STAGES, GROUPS.name, *TRAINING])
             raise TrimarfError(f"There is no asset named {asset}. Choose from: {known}.")
     return [name for name in (*ALL_STAGES, *TRAINING) if name in needed]
 
@@ -124,7 +126,8 @@ class Planner:
     def publishing_is_due(self) -> bool:
         """Whether the assets that span the lake are behind. The last shard to finish makes them."""
         is_last = self._shard is None or not any(count.pending for count in self.counts.values())
-        return set(STAGES) <= set(self._stages) and is_last and not duplicates_are_current(self._lake)
+        has_shapes = set(needed_for(GROUPS.name)) <= set(self._stages)
+        return has_shapes and is_last and not groups_are_current(self._lake)
 
     @cached_property
     def _share(self) -> tuple[Sequence[str], str]:

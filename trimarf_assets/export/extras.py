@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from trimarf_assets.export.selection import frugal
+from trimarf_assets.export.selection import MEMORY
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.store import Lake, among, by_partition
 from trimarf_assets.lake.table import Table
@@ -29,7 +29,7 @@ class Extras:
 
 class Attacher:
     def __init__(self, lake: Lake, extras: Extras, scratch: Path) -> None:
-        self._db = frugal(query.connect(lake, ()), scratch / "extras")
+        self._db = query.frugal(query.connect(lake, ()), MEMORY, scratch / "extras")
         self._extras = extras
         self._files = {name: by_partition(lake.files(name)) for name in ("renders", "point_clouds")}
         self._tables = lake.layout.tables

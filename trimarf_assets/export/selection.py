@@ -46,16 +46,6 @@ class Filter:
     licenses: Sequence[str] = ()
 
 
-def frugal(db: query.Connection, scratch: Path) -> query.Connection:
-    """One thread, as each holds a row group of its own, and the writers could keep up with no more."""
-    db.execute(f"""
-        SET memory_limit = '{MEMORY}'; SET temp_directory = {literal(str(scratch))};
-        SET threads = 1;
-        SET parquet_metadata_cache = false; SET enable_external_file_cache = false
-    """)
-    return db
-
-
 class Shipment:
     """The captions are judged once, into a file, and then read back a few partitions at a time.
 
@@ -64,7 +54,7 @@ class Shipment:
 
     def __init__(self, lake: Lake, wanted: Filter, scratch: Path) -> None:
         self._lake = lake
-        self._db = db = frugal(query.connect(lake), scratch / "selection")
+        self._db = db = query.frugal(query.connect(lake), MEMORY, scratch / "selection")
         if wanted.licenses:
             check_known(db, "FROM objects", "license", _lowered(wanted.licenses))
         columns = ", ".join(name for name in (*COLUMNS, *_KEYS) if name not in _OF_THE_CATALOG)

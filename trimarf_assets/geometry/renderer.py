@@ -69,7 +69,28 @@ class Studio:
         """A small picture over black, of the colours without light. Polished metal is dark in it."""
         return self._shoot(camera, 0, min(_PAINT_SIDE, self._size), {"white_gain": 0.0, "only_paint": True})
 
-    def _shoot(self, camera: Camera, background: int, size: int, uniforms: dict[str, Any]) -> np.ndarray:
+    def cut_out(self, camera: Camera) -> np.ndarray:
+        """(size, size, 4) uint8 over nothing. The colours are not multiplied by alpha."""
+        over_black = self.draw(camera, 0).astype(np.float32)
+        alpha = over_black[..., 3:]
+        # pyrender blends alpha as it does a colour, so what a clear part covers is told by a second picture.
+        if any(node.mesh.primitives[0].see_through for node in self._scene.mesh_nodes):
+            alpha = 255 - (self.draw(camera, 255) - over_black)[..., 1:2]
+        colors = over_black[..., :3] * (255 / alpha.clip(1))
+        return np.dstack([colors, alpha]).clip(0, 255).round().astype(np.uint8)
+
+    def survey(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest surface at the middle of each pixel, clear or not.
+
+        Its (size, size) depth along the camera's axis, which is infinite where there is none, and its
+        (size, size, 3) unit normal in the camera's frame. Lines and points have no normal, and get zeros.
+        """
+        colors, buffer = self._shoot(camera, 0, self._size, None)
+        depth = camera.near * camera.far / (camera.far - buffer * (camera.far - camera.near))
+        normals = (colors[..., :3] / np.float32(127.5) - 1) * (colors[..., :3].any(axis=2, keepdims=True))
+        return np.where(buffer < 1, depth, np.inf), normals
+
+    def _shoot(self, camera: Camera, background: int, size: int, uniforms: dict[str, Any] | None) -> Any:
         lens = self._camera.camera
         lens.yfov, lens.znear, lens.zfar = camera.yfov, camera.near, camera.far
         self._scene.set_pose(self._camera, camera.pose)
@@ -232,11 +253,14 @@ class _Renderer(pyrender.Renderer):
         self._program_cache = ShaderProgramCache(str(_SHADERS))
         self.side = width
         """Of the corner that is drawn in. Buffers of another size would take longer to make than to fill."""
-        self.uniforms: dict[str, Any] = {}
+        self.uniforms: dict[str, Any] | None = {}
+        """Of the lighting. With None, normals and depth are drawn."""
 
-    def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> np.ndarray:
+    def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> Any:
         """Draw what is solid, then what is clear from far to near."""
         self._configure_forward_pass_viewport(flags)
+        if is_survey := self.uniforms is None:  # Smoothing an edge would give depths that are on no surface.
+            GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, self._main_fb)
         GL.glViewport(0, 0, self.side, self.side)
         GL.glEnable(GL.GL_SCISSOR_TEST)
         GL.glScissor(0, 0, self.side, self.side)
@@ -254,7 +278,8 @@ class _Renderer(pyrender.Renderer):
             *((p, True) for p in primitives if p.has_solid),
             *((p, False) for p in clear),
         ]:
-            program = self._program_cache.get_program("studio.vert", "studio.frag", defines=primitive.defines)
+            defines = primitive.defines | ({"SURVEY": 1} if is_survey else {})
+            program = self._program_cache.get_program("studio.vert", "studio.frag", defines=defines)
             if not program._in_context():
                 _compile(program)
             program._bind()
@@ -263,26 +288,29 @@ class _Renderer(pyrender.Renderer):
                 "V": view,
                 "P": projection,
                 "alpha_range": alpha_range,
-                **self.uniforms,
+                **(self.uniforms or {}),
                 **primitive.uniforms,
             }.items():
                 program.set_uniform(name, value)
             for name, texture in primitive.maps.items():
                 self._bind_texture(texture, name, program)
-            GL.glDepthMask(solid)
+            GL.glDepthMask(solid or is_survey)
             for winding, push in primitive.sides:
                 GL.glFrontFace(winding)
                 program.set_uniform("push", push)
                 self._bind_and_draw_primitive(primitive, _IN_PLACE, program, flags)
             self._reset_active_textures()
-        return self._read_color()
-
-    def _read_color(self) -> np.ndarray:
-        """pyrender's own read-back also fetches and converts the depth, which takes longer than drawing."""
+        if is_survey:
+            return self._read(GL.GL_RGBA, np.uint8), self._read(GL.GL_DEPTH_COMPONENT, np.float32)[..., 0]
         box = (0, 0, self.side, self.side)
         GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb_ms)
         GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, self._main_fb)
         GL.glBlitFramebuffer(*box, *box, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
+        return self._read(GL.GL_RGBA, np.uint8)
+
+    def _read(self, channels: int, kind: type) -> np.ndarray:
+        """pyrender's own read-back always fetches and converts the depth, which takes longer than drawing."""
         GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, self._main_fb)
-        data = GL.glReadPixels(*box, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE)
-        return np.frombuffer(data, np.uint8).reshape(box[3], box[2], 4)[::-1]
+        number = GL.GL_UNSIGNED_BYTE if kind is np.uint8 else GL.GL_FLOAT
+        data = GL.glReadPixels(0, 0, self.side, self.side, channels, number)
+        return np.frombuffer(data, kind).reshape(self.side, self.side, -1)[::-1]

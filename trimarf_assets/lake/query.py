@@ -168,6 +168,17 @@ def empty_database(lake: Lake) -> duckdb.DuckDBPyConnection:
     return db.execute("CREATE SCHEMA raw")
 
 
+def frugal(db: Connection, memory: str, scratch: Path | None = None) -> Connection:
+    """Beyond that memory it spills to disk. One thread, as each holds a row group of its own."""
+    db.execute(f"""
+        SET memory_limit = '{memory}'; SET threads = 1;
+        SET parquet_metadata_cache = false; SET enable_external_file_cache = false
+    """)
+    if scratch:
+        db.execute(f"SET temp_directory = {literal(str(scratch))}")
+    return db
+
+
 def supplied(lake: Lake) -> list[str]:
     """The views that hold the lake's data, under those of `views.definitions`."""
     return [*(f"raw.{name}" for name in lake.layout.tables), "raw.recipe", "spending"]

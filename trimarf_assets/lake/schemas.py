@@ -78,21 +78,22 @@ GROUPS = Table(
         Column("group_id", TEXT, "The same for turned, rescaled, recoloured and re-exported copies."),
         Column("split", TEXT, "The group's. A manifest's own `split` outranks it in `traits`."),
         Column("similarity", FLOAT, "The share of its surface that lay on the group's first object."),
+        Column("recipe", TEXT, "Digest of the settings `duplicates` and `splits`."),
     ),
-    key=("object_id",),
-    reads=("objects", "point_clouds"),
+    key=("object_id", "content_hash"),
+    reads=("objects", "shapes", "point_clouds"),
 )
 
 DUPLICATES = Table(
     "duplicates",
-    "Near-duplicates across the whole lake, each pointing at the earliest object like it.",
+    "The later objects of each group, each pointing at the earliest whose file is still there.",
     (
         OBJECT_ID,
         Column("original_id", TEXT, "The earliest object that it duplicates."),
-        Column("similarity", FLOAT, "Cosine of the two objects' view embeddings."),
+        Column("similarity", FLOAT, "As in `groups`."),
     ),
     key=("object_id",),
-    reads=("objects", "view_embeddings", "point_clouds"),
+    reads=("objects", "groups"),
 )
 
 REVIEW_DECISIONS = Table(

@@ -212,6 +212,15 @@ class Lake:
         snapshot = self.writable(table)
         write_deltalake(snapshot, _fitted(rows, table, snapshot), mode="append", commit_properties=_COMMIT)
 
+    def extend(self, table: Table, rows: "pa.Table", snapshot: DeltaTable) -> None:
+        """Add rows, unless anyone else has written since `snapshot`, which then moves on."""
+        write_deltalake(
+            snapshot,
+            _fitted(rows, table, snapshot),
+            mode="append",
+            commit_properties=CommitProperties(max_commit_retries=0),
+        )
+
     @on_conflict
     def replace_objects(self, table: Table, batch: str, rows: "pa.Table") -> None:
         """Commit whole objects of one partition, in place of any rows that they had."""

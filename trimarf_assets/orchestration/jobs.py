@@ -16,7 +16,7 @@ from trimarf_assets.engine.removal import Removal
 from trimarf_assets.engine.retry import DOWNLOADS, retry
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import views
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
+from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, OBJECTS
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.previews import forget_objects
 
@@ -39,7 +39,7 @@ class RemoveConfig(dg.Config):
 
 
 def published() -> list[str]:
-    return [DUPLICATES.name, *views.models(LAYOUT)]
+    return [GROUPS.name, DUPLICATES.name, *views.models(LAYOUT)]
 
 
 def only_these(work: Work, deployment: Deployment) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
     selections = {
         "catalog": ([OBJECTS.name], "List the sources, and add a partition for each new batch of objects."),
         "caption": (list(STAGES), "Bring every stage of one partition up to date."),
-        "publish": (published(), "Find duplicates, and test the SQL models."),
+        "publish": (published(), "Group the new objects, and test the SQL models."),
         "describe": (
             [name for name in ALL_STAGES if name not in STAGES],
             "Optional: a paragraph for each accepted object of one partition.",

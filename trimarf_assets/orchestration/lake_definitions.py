@@ -6,7 +6,7 @@ import dagster as dg
 
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.orchestration.assets.duplicates import duplicates_asset
+from trimarf_assets.orchestration.assets.groups import group_assets
 from trimarf_assets.orchestration.assets.objects import objects_asset
 from trimarf_assets.orchestration.assets.perception import perception_assets
 from trimarf_assets.orchestration.assets.sql_models import sql_model_assets
@@ -26,7 +26,7 @@ def definitions_of(
         assets=[
             objects_asset(deployment),
             *assets,
-            duplicates_asset(deployment),
+            group_assets(deployment),
             sql_model_assets(deployment),
             *perception_assets(deployment),
         ],

@@ -1,6 +1,8 @@
 """Everything that a lake remembers about how its objects are captioned."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from trimarf_assets.settings.geometry import Cloud, Limits, Mesh, Views
 from trimarf_assets.settings.method import Method
@@ -10,7 +12,20 @@ from trimarf_assets.settings.section import Section
 
 class Duplicates(Section):
     similarity: float = Field(0.985, gt=0, le=1)
-    """The least cosine between two objects' view embeddings that makes them near-duplicates."""
+    """The least share of two objects' surfaces that must lie on each other for them to share a group."""
+
+
+class Splits(Section):
+    validation: float = Field(0.05, ge=0, le=1)
+    """The share of the groups that go to `validation`."""
+    test: float = Field(0.05, ge=0, le=1)
+    """The same for `test`. The other groups go to `train`."""
+
+    @model_validator(mode="after")
+    def _fit(self) -> Self:
+        if self.validation + self.test > 1:
+            raise ValueError("The shares of validation and test add up to more than 1.")
+        return self
 
 
 class Downloads(Section):
@@ -37,6 +52,7 @@ class Settings(Method):
     cloud: Cloud = Cloud()
     limits: Limits = Limits()
     duplicates: Duplicates = Duplicates()
+    splits: Splits = Splits()
     downloads: Downloads = Downloads()
     backfill: Backfill = Backfill()
     perception: Perception = Field(default_factory=Perception)

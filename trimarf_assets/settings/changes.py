@@ -25,7 +25,7 @@ PROFILES = RESOURCES / "profiles"
 _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "orientation_encoder.", "review.critical_categories", "duplicates.", "versions"),
-    *("downloads.", "backfill.", "gate.calibrated_from", "perception."),
+    *("downloads.", "backfill.", "splits.", "gate.calibrated_from", "perception."),
     *("language", "fields.", "taught.adapter", "taught.revision"),
 )
 # What was recorded for one model or endpoint must not be carried over to another.

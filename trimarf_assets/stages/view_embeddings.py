@@ -1,4 +1,4 @@
-"""The stage that embeds the views, once, for naming, scoring, duplicates and search."""
+"""The stage that embeds the views, once, for naming, scoring and search."""
 
 from trimarf_assets.errors import BadObject
 from trimarf_assets.lake.table import VECTOR

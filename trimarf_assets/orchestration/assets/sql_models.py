@@ -9,7 +9,7 @@ from trimarf_assets.engine.counts import count_partitions
 from trimarf_assets.engine.lakes import LAYOUT, STAGES
 from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.lake import query, sql_models, views
-from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
+from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, OBJECTS
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment
 from trimarf_assets.orchestration.reporting import preview
@@ -23,7 +23,7 @@ def sql_model_assets(deployment: Deployment) -> dg.AssetsDefinition:
     order = TopologicalSorter({name: sorted(model.reads) for name, model in found.items()}).static_order()
     models = {name: found[name] for name in order if name in found}
     # A stage after review follows `captions`, so naming it as an input too would close a circle.
-    assets = {OBJECTS.name, DUPLICATES.name, *STAGES, *models}
+    assets = {OBJECTS.name, GROUPS.name, DUPLICATES.name, *STAGES, *models}
 
     @dg.multi_asset(
         name=deployment.name("sql_models"),

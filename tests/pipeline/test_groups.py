@@ -1,0 +1,91 @@
+import pyarrow as pa
+import pytest
+import trimesh
+from deltalake.exceptions import CommitFailedError
+from scipy.spatial.transform import Rotation
+
+from tests.lakes import COLORS, catalog, remove, sql, work
+from trimarf_assets.engine import groups
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.lake.schemas import GROUPS
+
+SETTINGS = ("cloud.points=2000", "mesh.up=y", "mesh.front=file", "splits.test=0.4", "splits.validation=0.3")
+PLACES = "SELECT source_id, group_id, split FROM objects JOIN stg_groups USING (object_id)"
+ORIGINALS = """
+    SELECT copy.source_id, original.source_id AS original
+    FROM duplicates JOIN objects AS copy USING (object_id)
+    JOIN objects AS original ON original.object_id = original_id
+"""
+
+
+def write(path, length, turn=0, color="red"):
+    mesh = trimesh.creation.box((length, 1, 0.4)) + trimesh.creation.cone(0.3, 1)
+    mesh.vertices = Rotation.from_rotvec([turn, 2 * turn, 0], degrees=True).apply(mesh.vertices) * (1 + turn)
+    mesh.visual.vertex_colors = (*COLORS[color], 255)
+    path.parent.mkdir(exist_ok=True)
+    mesh.export(path)
+
+
+@pytest.fixture
+def update(tmp_path, models):
+    def by_name(source="files", settings=()):
+        catalog(tmp_path / "lake", tmp_path / source, settings=(*SETTINGS, *settings))
+        work(tmp_path / "lake", "groups")
+        groups.update_groups(open_lake(tmp_path / "lake"))
+        assert groups.groups_are_current(open_lake(tmp_path / "lake"))
+        return {name: place for name, *place in sql(tmp_path / "lake", PLACES)}
+
+    return by_name
+
+
+def test_copies_join_their_group_and_nothing_moves_anyone_else(tmp_path, update):
+    files, lake = tmp_path / "files", tmp_path / "lake"
+    write(files / "m.glb", 2)
+    write(files / "n.stl", 2, turn=45)
+    write(files / "other.glb", 3)
+    before = update()
+    assert before["m"] == before["n"] and before["m"][0] != before["other"][0]
+    assert sql(lake, ORIGINALS) == [("n", "m")]
+
+    remove(lake, "m")
+    write(files / "a.obj", 2, turn=17, color="blue")
+    write(files / "b.ply", 3, turn=80, color="green")
+    write(files / "exact.glb", 3)
+    (files / "n.stl").rename(files / "moved.stl")
+    ours, theirs = before["m"], before["other"]
+    assert update() == {"a": ours, "moved": ours, "b": theirs, "exact": theirs, "other": theirs}
+    assert dict(sql(lake, ORIGINALS)) == {"a": "moved", "b": "other", "exact": "other"}
+
+    (files / "moved.stl").unlink()
+    write(files / "b.ply", 5)
+    after = update()
+    assert after["moved"] == after["a"] == ours and dict(sql(lake, ORIGINALS)) == {"exact": "other"}
+    assert after["b"][0] != theirs[0] and after["b"][1] == theirs[1]
+
+    redrawn = update(settings=["splits.test=1", "splits.validation=0"])
+    assert {split for _, split in redrawn.values()} == {"test"} and redrawn["a"] == redrawn["moved"]
+
+
+def test_of_two_writers_the_later_must_look_again(tmp_path):
+    Change(open_lake(tmp_path / "lake")).apply()
+    lake, rows = open_lake(tmp_path / "lake"), pa.table({"object_id": ["a"]})
+    ours, theirs = lake.delta(GROUPS.name), lake.delta(GROUPS.name)
+    lake.extend(GROUPS, rows, theirs)
+    lake.extend(GROUPS, rows, theirs)
+    with pytest.raises(CommitFailedError):
+        lake.extend(GROUPS, rows, ours)
+
+
+def test_a_manifests_split_wins_and_takes_the_group_along(tmp_path, update):
+    for name, turn in (("a.glb", 0), ("b.stl", 30), ("c.ply", 60)):
+        write(tmp_path / name, 2, turn)
+    manifest = "id,path,Split\na,a.glb,\nb,b.stl,Held out\n"
+    (tmp_path / "list.csv").write_text(manifest)
+    assert {name: split for name, (_, split) in update("list.csv").items()} == dict.fromkeys("ab", "held out")
+    (tmp_path / "list.csv").write_text(f"{manifest}c,c.ply,train\n")
+    assert [split for _, (_, split) in sorted(update("list.csv").items())] == [
+        "held out",
+        "held out",
+        "train",
+    ]
