@@ -24,15 +24,17 @@ COLORS = {"red": (220, 20, 20), "green": (20, 180, 20), "blue": (20, 20, 220), "
 def use_fake_models(monkeypatch):
     from tests.fakes import FakeModels
     from trimarf_assets.api import files
-    from trimarf_assets.engine import head_start, runner, tools
+    from trimarf_assets.engine import head_start, tools, waves
     from trimarf_assets.models import loading, revisions
 
     models = FakeModels()
     monkeypatch.setattr(revisions, "revision_of", lambda model: f"fake-{model.model}")
     monkeypatch.setattr(revisions, "fetch", lambda model: None)
-    for module in (files, runner):
+    for module in (files, tools):
         monkeypatch.setattr(module, "release_mesh_workers", lambda: None)  # they take seconds to start
-    monkeypatch.setattr(head_start, "libraries", lambda settings: [])
+    monkeypatch.setattr(head_start, "libraries", lambda *wanted: [])
+    monkeypatch.setattr(head_start, "load_built_in", lambda *wanted: [])
+    monkeypatch.setattr(waves, "has_accelerator", lambda: False)
     monkeypatch.setattr(tools, "local_vlm", lambda *settings: models.vlm)
     for name in ("image_text", "query_text", "orientation", "sentence", "cloud"):
         monkeypatch.setattr(loading.Encoders, name, property(lambda self, name=name: getattr(models, name)))

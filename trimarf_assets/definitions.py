@@ -23,7 +23,10 @@ def build_definitions(
     from one stage to the next.
     """
     prefix = (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)
-    return definitions_of(open_lake(lake), Deployment(tuple(filter(None, prefix))), executor)
+    deployment = Deployment(
+        tuple(filter(None, prefix)), waves={} if executor is dg.in_process_executor else None
+    )
+    return definitions_of(open_lake(lake), deployment, executor)
 
 
 @dg.definitions

@@ -47,7 +47,6 @@ def processes():
         [
             "trimarf_assets.engine.runner",
             "trimarf_assets.agents.aggregation",
-            "sklearn.cluster",
             "pandas",
             "tests.lakes",
         ]

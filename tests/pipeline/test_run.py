@@ -146,12 +146,13 @@ def test_a_run_is_judged_by_its_own_objects(lake, tmp_path):
 def test_the_libraries_that_are_imported_ahead_exist_and_are_whole_before_a_model_is_used(lake, monkeypatch):
     monkeypatch.undo()
     settings = open_lake(lake).settings()
-    assert all(map(importlib.util.find_spec, head_start.libraries(settings)))
+    assert all(map(importlib.util.find_spec, head_start.libraries(settings, True)))
     imported = []
     monkeypatch.setattr(head_start, "import_quickly", lambda name: time.sleep(0.02) or imported.append(name))
-    head_start.import_ahead(settings)
+    monkeypatch.setattr(head_start, "load_built_in", lambda *wanted: [])
+    head_start.start_ahead(settings, True)
     head_start.finish_imports()
-    assert imported == head_start.libraries(settings)
+    assert imported == head_start.libraries(settings, True)
 
 
 @pytest.mark.parametrize(

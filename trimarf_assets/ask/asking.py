@@ -112,8 +112,7 @@ class Asker:
         if asks_name and evidence.name:  # asked again, a small VLM takes it that something else is wanted
             return Answer(f"It is {with_article(evidence.name)}.")
         chat = Chat(images if is_room else images[:_VIEWS], (question,), seed=0, max_tokens=_MAX_TOKENS)
-        with tools.turn:
-            [reply] = tools.vlm.reply([chat])
+        [reply] = tools.vlm.reply([chat])
         if not reply.samples:
             raise TrimarfError(f"The VLM gave no answer ({reply.declined}).")
         text = reply.samples[0].text.strip()

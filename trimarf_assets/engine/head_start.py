@@ -1,33 +1,41 @@
-"""Importing the models' libraries while this process would only wait for the mesh workers."""
+"""Getting the models ready in a thread, while this process waits for the mesh workers and the lake."""
 
 import threading
 from contextlib import suppress
 
 from trimarf_assets.imports import import_quickly
+from trimarf_assets.models.loading import load_built_in
 from trimarf_assets.settings import Settings
 
-_THREAD = "trimarf-imports"
+_THREAD = "trimarf-head-start"
+_IMPORTED = threading.Event()
+_IMPORTED.set()
 
 
-def libraries(settings: Settings) -> list[str]:
-    local = [] if settings.vlm.base_url else ["trimarf_assets.models.local"]
-    return ["torch", "trimarf_assets.models.builtin.siglip", *local]
+def libraries(settings: Settings, asks_vlm: bool) -> list[str]:
+    vlm = "trimarf_assets.models.endpoint" if settings.vlm.base_url else "trimarf_assets.models.local"
+    return ["torch", "trimarf_assets.models.builtin.siglip", *([vlm] if asks_vlm else [])]
 
 
-def import_ahead(settings: Settings) -> None:
-    """No weights are loaded yet, as they would compete with the workers for memory."""
+def start_ahead(settings: Settings, asks_vlm: bool) -> None:
+    def prepare() -> None:
+        # The stage that needs a library or a model meets its fault again, and reports it.
+        with suppress(Exception):
+            try:
+                for name in libraries(settings, asks_vlm):
+                    if threading.main_thread().is_alive():
+                        import_quickly(name)
+            finally:
+                _IMPORTED.set()
+            for _ in load_built_in(settings, asks_vlm):
+                if not threading.main_thread().is_alive():
+                    break
 
-    def import_all() -> None:
-        with suppress(Exception):  # the stage that needs a library meets its fault again, and reports it
-            for name in libraries(settings):
-                if threading.main_thread().is_alive():
-                    import_quickly(name)
-
-    threading.Thread(target=import_all, name=_THREAD).start()
+    if not any(thread.name == _THREAD for thread in threading.enumerate()):
+        _IMPORTED.clear()
+        threading.Thread(target=prepare, name=_THREAD).start()
 
 
 def finish_imports() -> None:
     """Two threads that import the same packages can see them half made."""
-    for thread in threading.enumerate():
-        if thread.name == _THREAD:
-            thread.join()
+    _IMPORTED.wait()

@@ -60,8 +60,7 @@ def rows_of_objects(
     for stage in (STAGES[name] for name in needed):
         if left := [id_ for id_ in ids if id_ not in faults]:
             objects = subjects(stage, {name: _of(rows, left) for name, rows in tables.items()}, settings)
-            with tools.turn:
-                keep(stage.name, tabulate(stage, left, stage.compute(objects, tools)))
+            keep(stage.name, tabulate(stage, left, stage.compute(objects, tools)))
             for id_ in set(left) - set(tables[stage.name]["object_id"]):
                 faults[id_] = BadObject("changed", "The file changed while it was being read.")
     return [faults.get(id_) or {name: _of(rows, [id_]) for name, rows in tables.items()} for id_ in ids]

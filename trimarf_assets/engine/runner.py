@@ -1,5 +1,6 @@
 """Brings one partition of one stage up to date: finds what is pending, computes it, commits as it goes."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -14,9 +15,8 @@ from trimarf_assets.engine.chunks import subjects, tabulate
 from trimarf_assets.engine.head_start import finish_imports
 from trimarf_assets.engine.lakes import LAYOUT
 from trimarf_assets.engine.mesh_work import MeshWork
-from trimarf_assets.engine.planner import file_stages
 from trimarf_assets.engine.removal import despite_takedowns, removed_objects
-from trimarf_assets.engine.tools import Toolbox, release_mesh_workers, start_mesh_workers
+from trimarf_assets.engine.tools import Toolbox, start_mesh_workers
 from trimarf_assets.engine.writer import Writer, wanted_rows
 from trimarf_assets.errors import BudgetSpent, Postponed
 from trimarf_assets.lake import query, views
@@ -46,6 +46,10 @@ class Report:
     seconds: float = 0.0
     """Spent on the stage's own work: not on finding, reading or committing rows."""
 
+    def __add__(self, later: "Report") -> "Report":
+        computed, shared = self.computed + later.computed, self.shared + later.shared
+        return Report(computed, shared, later.waiting, self.seconds + later.seconds)
+
 
 class Snapshot(NamedTuple):
     """A partition, and the settings by which it is judged."""
@@ -73,20 +77,21 @@ class Runner:
         run_id: str,
         progress: Progress,
         snapshot: Snapshot | None = None,
+        tools: Toolbox | None = None,
     ) -> None:
         """`snapshot` spares reading the partition again, where nothing has been written since."""
         self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
         self._progress = progress
         self._settings, self._db = snapshot or Snapshot.of(lake, batch)
-        self._tools = Toolbox(self._settings, open_replies(lake, run_id, batch), lake)
-        self._seconds = 0.0
+        self._tools = tools or Toolbox(self._settings, open_replies(lake, run_id, batch), lake)
+        self._seconds, self._reading = 0.0, threading.Lock()
 
     def run(self, only: Collection[str] | None = None) -> Report:
         attempts = count()
 
         def attempt() -> Report:
             if next(attempts):
-                self._db = Snapshot.of(self._lake, self._batch).db
+                self._db = self._db.within([self._batch])
             return self._run(only)
 
         return despite_takedowns(self._lake, attempt)
@@ -95,8 +100,6 @@ class Runner:
         stage = self._stage
         pending = wanted_rows(self._db, stage, only)
         ready = pending.filter("ready")
-        if stage.name not in LAYOUT.upstream_of(*file_stages()):
-            release_mesh_workers()  # no later stage of this partition needs them
         if ready.is_empty():
             return Report(0, 0, len(pending))
         self._progress(stage.name, 0, len(ready))
@@ -143,9 +146,8 @@ class Runner:
             start_mesh_workers(self._settings, [self._stage.name], len(ids))
             if not self._stage.workers:
                 finish_imports()
-        if asks_vlm and self._settings.vlm.base_url:
-            # Twice the limit, so that slots stay full while some requests are backing off.
-            return self._overlapped(ids, lanes=2 * self._settings.vlm.concurrency)
+        if asks_vlm and self._tools.lanes:
+            return self._overlapped(ids, self._tools.lanes)
         return self._in_turn(_chunks(ids, lambda: self._tools.objects_at_once() or LARGEST_CHUNK))
 
     def _in_turn(self, chunks: Iterator[list[str]]) -> Generator[pl.DataFrame, None, None]:
@@ -154,8 +156,10 @@ class Runner:
         ahead = 1 if self._stage.workers else 0
         try:
             for ids in chain(chunks, [[]] * ahead):
+                if self._tools.is_stopped:
+                    raise Postponed("The run was stopped.")
                 objects = self._read(ids) if ids else []
-                with self._timed(), self._tools.turn:
+                with self._timed():
                     if objects:
                         own = [subject.object_id for subject in objects]
                         begun.append((own, self._stage.compute(objects, self._tools)))
@@ -207,9 +211,9 @@ class Runner:
         if object_id in removed_objects(self._lake):  # since the step began, and it must not be sent out
             return pl.DataFrame()
         SUBJECT.set(object_id)
-        with self._tools.turn:
-            outcomes = self._stage.compute(self._read([object_id]), self._tools)
-            return tabulate(self._stage, [object_id], outcomes)
+        with self._reading:
+            objects = self._read([object_id])
+        return tabulate(self._stage, [object_id], self._stage.compute(objects, self._tools))
 
     def _read(self, ids: list[str]) -> Objects:
         chunk = {}

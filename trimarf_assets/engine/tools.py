@@ -1,8 +1,7 @@
 """The models and worker processes that stages compute with, each started on first use."""
 
 import threading
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Collection
 
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.mesh_work import MeshWork
@@ -11,37 +10,38 @@ from trimarf_assets.lake.replies import Replies
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.models.loading import Encoders, local_vlm
-from trimarf_assets.models.vlm import VLM, Chat, Reply
+from trimarf_assets.models.vlm import VLM
+from trimarf_assets.once import made_once
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.geometry import Limits, MeshOptions
 from trimarf_assets.sources.fetching import Fetcher
-from trimarf_assets.stages import Objects
+from trimarf_assets.stages import Objects, Stage
 
 _WORKERS: dict[Limits, MeshWorkers] = {}
-"""The process's one set, which outlives a stage."""
+"""The process's one set, which outlives a stage and a partition."""
 
 
 class Toolbox(Encoders):
-    """The `Tools` that the engine hands to a stage."""
+    """The `Tools` that the engine hands to a stage. Threads may share them."""
 
     def __init__(self, settings: Settings, replies: Replies, lake: Lake | None = None) -> None:
         """Without a lake, the objects are local files."""
         super().__init__(settings)
         self.settings = settings
-        self.turn = threading.Lock()
-        """Held by the one chunk that is computing. Local models are not safe to share between threads."""
+        self.lanes = 2 * settings.vlm.concurrency if settings.vlm.base_url else 0
+        """Objects at an endpoint at once. Twice its limit, so slots stay full while some back off."""
         self._replies, self._lake = replies, lake
         self._stop = threading.Event()
 
-    @cached_property
+    @made_once
     def vlm(self) -> VLM:
         if self.settings.vlm.base_url is None:
             return local_vlm(self.settings.vlm)
         from trimarf_assets.models.endpoint import Endpoint
 
-        return _GivingWay(Endpoint(self.settings.vlm, self._replies, self._stop), self.turn)
+        return Endpoint(self.settings.vlm, self._replies, self._stop)
 
-    @cached_property
+    @made_once
     def captioner(self) -> VLM:
         return local_vlm(self.settings.vlm, self.settings.adapter) if self.settings.adapter else self.vlm
 
@@ -50,7 +50,7 @@ class Toolbox(Encoders):
         loaded = (vars(self)[name] for name in ("vlm", "captioner") if name in vars(self))
         return min((vlm.objects_at_once for vlm in loaded), default=None)
 
-    @cached_property
+    @made_once
     def fetcher(self) -> Fetcher:
         return Fetcher(self.settings, self._lake)
 
@@ -58,9 +58,21 @@ class Toolbox(Encoders):
         workers = _mesh_workers(self.settings.limits)
         return MeshWork(objects, self.fetcher, workers, self.settings.mesh, options)
 
+    def for_another_stage(self, stage: Stage) -> "Toolbox":
+        """It shares the endpoint, so that its limits hold for all, and it stops when this one does."""
+        other = Toolbox(self.settings, self._replies, self._lake)
+        other._stop = self._stop
+        if self.lanes and stage.asks_vlm(self.settings):
+            vars(other)["vlm"] = self.vlm
+        return other
+
     def stop(self) -> None:
-        """Send no more requests. Those in flight are still answered, and cached."""
+        """Begin no more chunks or requests. Those in flight are still answered, and cached."""
         self._stop.set()
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._stop.is_set()
 
 
 def start_mesh_workers(settings: Settings, stages: Collection[str], objects: int) -> None:
@@ -81,19 +93,3 @@ def _mesh_workers(limits: Limits) -> MeshWorkers:
         release_mesh_workers()
         _WORKERS[limits] = MeshWorkers(limits, allotted_cores())
     return _WORKERS[limits]
-
-
-class _GivingWay:
-    """Lets other chunks compute while this one waits for an endpoint."""
-
-    def __init__(self, vlm: VLM, turn: threading.Lock) -> None:
-        self._vlm = vlm
-        self._turn = turn
-        self.objects_at_once = vlm.objects_at_once
-
-    def reply(self, chats: Sequence[Chat]) -> list[Reply]:
-        self._turn.release()
-        try:
-            return self._vlm.reply(chats)
-        finally:
-            self._turn.acquire()

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.builtin import MINILM, SIGLIP, SMOLVLM, is_one_of
 from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
-from trimarf_assets.models.revisions import fetch, revision_of
+from trimarf_assets.models.revisions import fetch, on_disk, revision_of
 from trimarf_assets.models.vlm import VLM
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
 from trimarf_assets.settings.method import Method
@@ -56,6 +56,20 @@ class Encoders:
     @property
     def cloud(self) -> PointEncoder:
         return _cloud(self._settings.cloud_encoder)
+
+
+def load_built_in(settings: Method, with_vlm: bool) -> Iterator[object]:
+    """Step by step, in the order of their use. Only those that are small, and need no download."""
+
+    def is_at_hand(names: tuple[str, ...], model: Vlm | ImageText) -> bool:
+        return (folder := on_disk(model)) is not None and is_one_of(names, model.model, folder)
+
+    siglip = _image_text(settings.image_text) if is_at_hand(SIGLIP, settings.image_text) else None
+    yield getattr(siglip, "vision", None)
+    if with_vlm and not settings.vlm.base_url and is_at_hand(SMOLVLM, settings.vlm):
+        yield local_vlm(settings.vlm, settings.adapter)
+    if with_vlm:
+        yield getattr(siglip, "text", None)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def local_models(settings: Method) -> dict[str, Model]:
 
 def cached(settings: Method) -> dict[str, Path | None]:
     """Each local model's folder by the model's name, or None where it has yet to be downloaded."""
-    return {model.model: _on_disk(model) for model in local_models(settings).values()}
+    return {model.model: on_disk(model) for model in local_models(settings).values()}
 
 
 def revision_of(model: Model) -> str:
@@ -66,7 +66,7 @@ def revision_of(model: Model) -> str:
             with path.open("rb") as file:
                 digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()[:40]
-    if folder := _on_disk(model):
+    if folder := on_disk(model):
         return folder.name
     with _hub_faults(model):
         return str(HfApi().resolve_revision(model.model).resolved)
@@ -74,13 +74,13 @@ def revision_of(model: Model) -> str:
 
 def fetch(model: Model) -> Path:
     """The model's folder, downloaded if need be."""
-    if folder := _on_disk(model):
+    if folder := on_disk(model):
         return folder
     with _hub_faults(model):
         return _snapshot(model)
 
 
-def _on_disk(model: Model) -> Path | None:
+def on_disk(model: Model) -> Path | None:
     if _is_folder(model):
         return _folder(model)
     with _hub_faults(model):

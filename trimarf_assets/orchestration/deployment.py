@@ -10,6 +10,7 @@ import dagster as dg
 
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.runner import Snapshot
+from trimarf_assets.engine.waves import Waves
 from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.liveness import beating
@@ -36,6 +37,8 @@ class Deployment:
     """From the command line: the sources as it has just listed them."""
     snapshots: dict[str, Snapshot] | None = None
     """From the command line, whose steps follow each other in one process: by run, what the last one left."""
+    waves: dict[str, Waves] | None = None
+    """Where a run's steps share a process: by run, the work that its first step did for them all."""
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([*self.prefix, asset])

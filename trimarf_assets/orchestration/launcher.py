@@ -7,7 +7,6 @@ from typing import Any, Self
 import dagster as dg
 
 from trimarf_assets import errors
-from trimarf_assets.engine.head_start import import_ahead
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.planner import Work
 from trimarf_assets.lake import query
@@ -27,7 +26,7 @@ class Launcher:
         self, lake: Lake, progress: Progress, surveyed: Difference | None, keeps_history: bool
     ) -> None:
         self._lake, self._keeps_history = lake, keeps_history
-        self._deployment = Deployment(progress=progress, surveyed=surveyed, snapshots={})
+        self._deployment = Deployment(progress=progress, surveyed=surveyed, snapshots={}, waves={})
         self._definitions = definitions_of(lake, self._deployment, dg.in_process_executor)
         self._stack = ExitStack()
         self.run_ids: list[str] = []
@@ -40,8 +39,6 @@ class Launcher:
         if not self._instance.has_dynamic_partition(name, work.batch):  # another instance catalogued it
             self._instance.add_dynamic_partitions(name, query.partitions(self._lake))
         stages = [ALL_STAGES[stage] for stage in work.stages]
-        if stages[0].workers and not all(stage.workers for stage in stages):
-            import_ahead(self._lake.settings())
         self._launch(
             "describe" if stages[0].after_review else "caption",
             only_these(work, self._deployment),

@@ -162,10 +162,11 @@ class Update:
         self._launcher.work(work)
 
     def _start_workers(self, stages: Collection[str], objects: int) -> None:
-        """Before Dagster is loaded, so that they start beside it."""
-        from trimarf_assets.engine.tools import start_mesh_workers
+        """Before Dagster is loaded, so that they start beside it. They stay until the run ends."""
+        from trimarf_assets.engine import tools
 
-        start_mesh_workers(self.change.settings, stages, objects)
+        self._stack.callback(tools.release_mesh_workers)
+        tools.start_mesh_workers(self.change.settings, stages, objects)
 
     def _summary(self) -> Summary:
         db, did_work = status.about(self._lake, self._chosen), "_launcher" in vars(self)

@@ -5,11 +5,12 @@ from pydantic import Field
 
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.removal import despite_takedowns
-from trimarf_assets.engine.runner import Runner, Snapshot
+from trimarf_assets.engine.runner import Snapshot
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, MODEL_QUEUE, Deployment
 from trimarf_assets.orchestration.liveness import gives_way
+from trimarf_assets.orchestration.overlap import run_stage
 from trimarf_assets.orchestration.reporting import CHECKS, column_schema, partition_result
 from trimarf_assets.stages import Stage
 
@@ -40,7 +41,7 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, config: StageConfig) -> dg.MaterializeResult:
         def log(name: str, done: int, total: int) -> None:
-            context.log.info(f"{done} of {total} objects")
+            context.log.info(f"{name}: {done} of {total} objects")
 
         def measure() -> dg.MaterializeResult:
             snapshots.clear()
@@ -60,10 +61,8 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
             if why := gives_way(context.instance, context.run):
                 context.log.info(why)
                 only = []
-            runner = Runner(
-                lake, stage, batch, run_id, deployment.progress or log, snapshots.pop(run_id, None)
-            )
-            report = runner.run(only)
+            progress, snapshot = deployment.progress or log, snapshots.pop(run_id, None)
+            report = run_stage(context, deployment, lake, stage, only, progress, snapshot)
             return despite_takedowns(lake, measure)
 
     return asset
