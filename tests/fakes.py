@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
+from trimarf_assets.agents import traits
 from trimarf_assets.agents.colors import COLOR_WORDS, color_shares
 from trimarf_assets.agents.orientation import shipped_head
 from trimarf_assets.agents.words import content_words, singular, words
@@ -101,15 +102,24 @@ class FakeEncoder:
     def embed_images(self, images: Sequence[bytes]) -> np.ndarray:
         return self._embed_colors([color_in(image) for image in images])
 
-    def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
-        """Every side looks alike, so the shape alone decides."""
-        return np.zeros((len(images), len(shipped_head().look)), np.float32)
-
     def embed_clouds(self, clouds: Sequence[Points]) -> np.ndarray:
         return self._embed_colors([color_of(cloud.rgb) for cloud in clouds])
 
     def _embed_colors(self, colors: Sequence[str]) -> np.ndarray:
         return self.embed_texts([f"{color} {THINGS[color]}" for color in colors])
+
+
+class FakeSiglip(FakeEncoder):
+    """For the shipped heads. Every picture looks alike and like no text, so the shape alone decides."""
+
+    def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
+        return np.zeros((len(images), len(shipped_head().look)), np.float32)
+
+    def embed_images(self, images: Sequence[bytes]) -> np.ndarray:
+        return np.tile(traits.shipped_head().usual, (len(images), 1))
+
+    def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
+        return np.zeros((len(texts), len(traits.shipped_head().usual)), np.float32)
 
 
 @cache
@@ -121,7 +131,7 @@ def _vocabulary(texts: tuple[str, ...]) -> np.ndarray:
 class FakeModels:
     vlm: FakeVlm = field(default_factory=FakeVlm)
     image_text: FakeEncoder = field(default_factory=FakeEncoder)
-    orientation: FakeEncoder = field(default_factory=FakeEncoder)
+    orientation: FakeSiglip = field(default_factory=FakeSiglip)
     sentence: FakeEncoder = field(default_factory=FakeEncoder)
     cloud: FakeEncoder = field(default_factory=FakeEncoder)
 

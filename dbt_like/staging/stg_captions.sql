@@ -18,7 +18,7 @@ judged AS (
         paragraph,
         originals.original_id,
         originals.accepted AND decision IS NULL AND NOT passed
-            AND NOT list_has_any(reasons, ['critical_category', 'changed_since_review']) AS redundant
+            AND NOT list_has_any(reasons, ['critical_category', 'nsfw', 'changed_since_review']) AS redundant
     FROM stg_judged
     LEFT JOIN originals USING (object_id)
     LEFT JOIN paragraphs

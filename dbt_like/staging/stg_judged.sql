@@ -1,8 +1,14 @@
 -- Each verdict beside the decision that outranks it. What a person approved outlives a failed re-run, and an
--- object whose file has changed since they decided goes back to them.
+-- object whose file has changed since they decided goes back to them. A corrected trait outranks its reason.
 WITH paired AS (
     SELECT
-        verdicts.*,
+        verdicts.* REPLACE (
+            [
+                reason FOR reason IN verdicts.reasons
+                IF NOT (reason = 'nsfw' AND person.is_nsfw IS NOT NULL)
+                    AND NOT (reason = 'several_objects' AND person.is_multi_object IS FALSE)
+            ] || if(person.is_nsfw, ['nsfw'], []) AS reasons
+        ),
         decided.decision_id,
         decided.decision,
         decided.caption AS approved,
@@ -12,6 +18,7 @@ WITH paired AS (
         decided.decision IS NULL AND object_id IN (SELECT object_id FROM stg_standing) AS lapsed
     FROM stg_verdicts AS verdicts
     LEFT JOIN stg_standing AS decided USING (object_id, content_hash)
+    LEFT JOIN stg_trait_corrections AS person USING (object_id)
 )
 
 SELECT

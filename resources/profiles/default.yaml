@@ -11,4 +11,4 @@ dialogue:
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}
 review:
-  critical_categories: [gun, handgun, pistol, revolver, rifle, shotgun, firearm, grenade, bomb, nude, naked]
+  critical_categories: [gun, handgun, pistol, revolver, rifle, shotgun, firearm, grenade, bomb]

@@ -34,7 +34,7 @@ from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.changes import change
 from trimarf_assets.stages import stage
 
-ADDED = ["shapes"]
+ADDED = ["shapes", "trait_scores"]
 """The stages that no frozen lake has. They ask no VLM and open no file."""
 REDONE = f"FROM pending WHERE stage NOT IN {ADDED}"
 NEW_STAGE = '''

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
+from trimarf_assets.agents.forms import ALWAYS_ASKED, answers_in
 from trimarf_assets.api import File, Profile, as_options
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.one_file import Rows, rows_of_files
@@ -84,7 +85,7 @@ class Captioner:
         if isinstance(paths, str | PathLike):
             raise TypeError("caption_all takes several files, such as a list. For one, call caption.")
         queue = (Path(path).expanduser() for path in paths)
-        until = ["review_flags", *(["field_answers"] if self.settings.fields else [])]
+        until = ["review_flags", "trait_scores", *(["field_answers"] if self.settings.fields else [])]
         while files := list(islice(queue, _AT_ONCE)):
             with _TURN:
                 found = rows_of_files(files, self.settings, until, self._replies())
@@ -116,11 +117,24 @@ def caption(path: File, profile: Profile = "default", settings: Mapping[str, Any
         return captioner.caption(path)
 
 
+def _trait_reasons(rows: Rows) -> list[str]:
+    """As a lake's `stg_opinions` gives them."""
+    scores = rows["trait_scores"].row(0, named=True)
+    said = answers_in(rows["candidate_captions"].iter_rows(named=True), ALWAYS_ASKED)
+    several = said.get("is_multi_object")
+    is_several = several == "true" if several else scores["multi_object_score"] >= 0.5
+    reasons = {
+        "nsfw": scores["is_nsfw"] or said.get("is_nsfw") == "true",
+        "several_objects": is_several and scores["review_several_objects"],
+    }
+    return [reason for reason, holds in reasons.items() if holds]
+
+
 def _result(path: Path, rows: Rows | BadObject, settings: Settings) -> Caption | Failure:
     if isinstance(rows, BadObject):
         return Failure(path, rows.kind, rows.reason)
     gated = rows["gated_captions"].row(0, named=True)
-    reasons = tuple(rows["review_flags"]["reasons"][0])
+    reasons = (*rows["review_flags"]["reasons"][0], *_trait_reasons(rows))
     answers = rows["field_answers"].select("field", "value").iter_rows() if settings.fields else ()
     return Caption(
         path,

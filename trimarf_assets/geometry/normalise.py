@@ -74,6 +74,7 @@ def normalise(model: Model, stance: Stance, texture_side: int, limits: Limits) -
         up_guessed=not model.up and (stance.up_guessed or not stance.up),
         materials=materials,
         animated=model.animated,
+        rigged=model.rigged,
         has_color=has_color and not model.missing,
         missing_textures=sorted({*missing, *model.missing}),
         left_out=left_out,

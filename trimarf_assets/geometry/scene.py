@@ -121,6 +121,8 @@ class Model:
     likely_up: Axis = "y"
     """Failing that, the habit of the programs that write such files."""
     animated: bool = False
+    rigged: bool = False
+    """Whether a mesh is bound to a skeleton."""
     missing: tuple[str, ...] = ()
     """Material libraries that the file names but that are not there."""
     metres_per_unit: float | None = None
@@ -141,6 +143,7 @@ class Scene:
     up_guessed: bool
     materials: int
     animated: bool
+    rigged: bool
     has_color: bool
     missing_textures: list[str]
     left_out: list[str]

@@ -29,6 +29,8 @@ _MUCH = 0.2
 _WHITE_PAINT, _WHITE_IN_SHADE = 201, 140
 """The least grey level that is meant as white, and how dark shading makes it. Modellers seldom use 255."""
 _MOST_GAIN = 1.4
+_CLEAR = 0.1
+"""The share of the surface that must be see-through for the object to count as transparent."""
 
 
 def describe() -> str:
@@ -80,6 +82,8 @@ def rows(file: ModelFile, stance: Stance, seed: int, views: Views, limits: Limit
 
 
 def _facts(scene: Scene) -> dict[str, Any]:
+    looks = [part.material or CLAY for part in scene.parts]
+    clear = [part for part, look in zip(scene.parts, looks, strict=True) if look.see_through]
     return {
         "transform": scene.transform.ravel().tolist(),
         "faces": sum(len(part.indices) for part in scene.parts if part.corners == 3),
@@ -87,6 +91,9 @@ def _facts(scene: Scene) -> dict[str, Any]:
         "size_m": scene.metres_per_unit and float(scene.extents.max() * scene.metres_per_unit),
         "materials": scene.materials,
         "animated": scene.animated,
+        "rigged": scene.rigged,
+        "pbr": any(look.metal_rough_map or look.specular_map for look in looks),
+        "transparent": bool(clear) and Surface(clear).size >= _CLEAR * Surface(scene.parts).size,
         "has_color": scene.has_color,
         "textured": any(p.colors is not None or bool(p.material and p.material.maps) for p in scene.parts),
         "missing_textures": scene.missing_textures,

@@ -30,7 +30,7 @@ CURRENT_VIEWS = """
 
 KEPT = (
     *("failures", "pending", "object_costs"),
-    *("stg_verdicts", "stg_origins", "stg_view_totals", "stg_run_totals"),
+    *("stg_verdicts", "stg_origins", "stg_view_totals", "stg_run_totals", "stg_mesh_facts", "stg_opinions"),
 )
 """The models that a large lake keeps as files. Each row of theirs depends on one partition alone."""
 

@@ -3,8 +3,15 @@
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
+    from trimarf_assets.models.encoders import (
+        ImageScorer,
+        ImageTextEncoder,
+        PointEncoder,
+        TextEncoder,
+        TrialEncoder,
+    )
     from trimarf_assets.models.vlm import VLM
+    from trimarf_assets.settings.traits import Classifier
 
 
 class Models(Protocol):
@@ -25,3 +32,5 @@ class Models(Protocol):
     def sentence(self) -> "TextEncoder": ...
     @property
     def cloud(self) -> "PointEncoder": ...
+
+    def classifier(self, settings: "Classifier") -> "ImageScorer": ...

@@ -34,9 +34,15 @@ class ImageTextEncoder(TextEncoder, Protocol):
         ...
 
 
-class TrialEncoder(Protocol):
+class TrialEncoder(ImageTextEncoder, Protocol):
     def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
         """Of small pictures of one size, which are not enlarged."""
+        ...
+
+
+class ImageScorer(Protocol):
+    def score_images(self, images: Sequence[bytes]) -> np.ndarray:
+        """(n,) float."""
         ...
 
 

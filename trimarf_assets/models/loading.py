@@ -12,11 +12,18 @@ from safetensors import SafetensorError
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.builtin import MINILM, SIGLIP, SMOLVLM, is_one_of
-from trimarf_assets.models.encoders import ImageTextEncoder, PointEncoder, TextEncoder, TrialEncoder
+from trimarf_assets.models.encoders import (
+    ImageScorer,
+    ImageTextEncoder,
+    PointEncoder,
+    TextEncoder,
+    TrialEncoder,
+)
 from trimarf_assets.models.revisions import fetch, on_disk, revision_of
 from trimarf_assets.models.vlm import VLM
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
 from trimarf_assets.settings.method import Method
+from trimarf_assets.settings.traits import Classifier
 from trimarf_assets.settings.vlm import Vlm
 
 if TYPE_CHECKING:
@@ -56,6 +63,9 @@ class Encoders:
     @property
     def cloud(self) -> PointEncoder:
         return _cloud(self._settings.cloud_encoder)
+
+    def classifier(self, settings: Classifier) -> ImageScorer:
+        return _classifier(settings)
 
 
 def load_built_in(settings: Method, with_vlm: bool) -> Iterator[object]:
@@ -120,6 +130,14 @@ def _sentence(settings: Sentence) -> TextEncoder:
         from trimarf_assets.models.sentence import MeanPooledEncoder
 
         return MeanPooledEncoder(folder)
+
+
+@cached({}, condition=threading.Condition())
+def _classifier(settings: Classifier) -> ImageScorer:
+    from trimarf_assets.models.classifier import TransformersClassifier
+
+    with _loading(settings.model):
+        return TransformersClassifier(fetch(settings), settings.labels)
 
 
 @cached({}, condition=threading.Condition())

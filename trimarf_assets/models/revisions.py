@@ -17,10 +17,11 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.settings.calibrations import calibrated
 from trimarf_assets.settings.encoders import ImageText, OrientationEncoder, Sentence, Uni3d
 from trimarf_assets.settings.method import Method, file_digest
+from trimarf_assets.settings.traits import Classifier
 from trimarf_assets.settings.vlm import Vlm
 
 M = TypeVar("M", bound=Method)
-Model = Vlm | ImageText | OrientationEncoder | Sentence | Uni3d
+Model = Vlm | ImageText | OrientationEncoder | Sentence | Uni3d | Classifier
 
 
 def pin(settings: M) -> M:
@@ -49,6 +50,8 @@ def local_models(settings: Method) -> dict[str, Model]:
         "sentence": settings.sentence,
         "cloud_encoder": settings.cloud_encoder,
         "cloud_encoder.uni3d": settings.cloud_encoder.uni3d,
+        "traits.nsfw_classifier": settings.traits.nsfw_classifier,
+        "traits.aesthetic_classifier": settings.traits.aesthetic_classifier,
     }
     return {key: model for key, model in models.items() if isinstance(model, Model)}
 

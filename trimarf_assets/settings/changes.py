@@ -26,7 +26,7 @@ _APART = (
     *("vlm.", "image_text.", "sentence.", "cloud_encoder.", "gate.threshold", "selection.priors"),
     *("limits.", "mesh.", "orientation_encoder.", "review.critical_categories", "duplicates.", "versions"),
     *("downloads.", "backfill.", "splits.", "gate.calibrated_from", "perception."),
-    *("language", "fields.", "taught.adapter", "taught.revision"),
+    *("language", "fields.", "traits.", "taught.adapter", "taught.revision"),
 )
 # What was recorded for one model or endpoint must not be carried over to another.
 _BELONGS_TO = {
@@ -39,6 +39,8 @@ _BELONGS_TO = {
     "sentence.eps": ("sentence.model",),
     "cloud_encoder.revision": ("cloud_encoder.model",),
     "cloud_encoder.uni3d.revision": ("cloud_encoder.uni3d.model",),
+    "traits.nsfw_classifier.revision": ("traits.nsfw_classifier.model",),
+    "traits.aesthetic_classifier.revision": ("traits.aesthetic_classifier.model",),
     "gate.threshold": ("cloud_encoder.",),
     "gate.calibrated_from": ("gate.threshold", "cloud_encoder."),
 }

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, OrientationEncoder, Sentence
 from trimarf_assets.settings.fields import UserField, checked_fields
 from trimarf_assets.settings.section import Section
+from trimarf_assets.settings.traits import Traits
 from trimarf_assets.settings.vlm import Vlm
 from trimarf_assets.shipped import RESOURCES, prompt
 
@@ -179,6 +180,7 @@ class Method(Section):
     fusion: Fusion
     gate: Gate = Gate()
     review: Review = Review()
+    traits: Traits = Traits()
     fields: dict[str, UserField] = Field(default_factory=dict)
     """Your own questions about each object, by the name of their column. Set one to null to remove it."""
 

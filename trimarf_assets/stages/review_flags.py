@@ -7,7 +7,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
 @stage(
     reads=["gated_captions", "renders"],
     settings=lambda s: [s.review],
-    version=2,
+    version=3,
     columns={"reasons": (TEXTS, "Snake-case words. Empty where there is no reason to.")},
 )
 def review_flags(objects: Objects, tools: Tools) -> Outcomes:

@@ -41,6 +41,7 @@ def load(bundle: Bundle) -> Model:
         parts(bundle, counted_from_zero(data)),
         up=_UP[declared[1]] if declared else "y",
         animated=animated,
+        rigged=re.search(rb"<skin[\s>]", data) is not None,
         metres_per_unit=number(text(unit[1])) if unit else None,
     )
 

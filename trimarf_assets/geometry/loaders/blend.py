@@ -49,7 +49,9 @@ def load(bundle: Bundle) -> Model:
         for key, name, pose in scene["instances"]
         for part in meshes[key]
     ]
-    return Model(parts, up="z", animated=scene["animated"], metres_per_unit=scene["metres"])
+    return Model(
+        parts, up="z", animated=scene["animated"], rigged=scene["rigged"], metres_per_unit=scene["metres"]
+    )
 
 
 def _evaluate(program: Path, bundle: Bundle, folder: Path) -> dict[str, Any]:

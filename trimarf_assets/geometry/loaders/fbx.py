@@ -48,6 +48,7 @@ def _model(scene: Any, bundle: Bundle) -> Model:
         parts(scene, materials, uv_names, bundle),
         up=_AXES[axis] if axis < len(_AXES) else None,
         animated=any(len(curve.keyframes) > 1 for curve in elements(scene.anim_curves)),
+        rigged=len(scene.skin_deformers) > 0,
         metres_per_unit=scene.settings.unit_meters if b"UnitScaleFactor" in bundle.data else None,
     )
 

@@ -48,7 +48,8 @@ def load(bundle: Bundle) -> Model:
                 else:
                     part = replace(part, poses=pose @ _instances(document, node))
                 parts.append(replace(part, names=names))
-    return Model(parts, up="y", animated=bool(document["animations"]), metres_per_unit=1.0)
+    rigged = any("skin" in nodes[index] for indices in users.values() for index in indices)
+    return Model(parts, up="y", animated=bool(document["animations"]), rigged=rigged, metres_per_unit=1.0)
 
 
 def _walk(document: Document) -> Iterator[tuple[int, np.ndarray, tuple[str, ...]]]:

@@ -68,6 +68,7 @@ def main(source: Path, path: str, limit: int) -> dict[str, Any]:
         "images": images,
         "triangles": triangles,
         "animated": animated,
+        "rigged": any(thing.find_armature() for thing in bpy.data.objects),
         "metres": units.scale_length
         if units.system != "NONE" and not path.lower().endswith(".abc")
         else None,

@@ -29,7 +29,7 @@ def load(bundle: Bundle) -> Model:
         stage = Usd.Stage.Open(layers.copy(bundle.path))
         time = Usd.TimeCode(stage.GetStartTimeCode())
         animated = any(layer.ListAllTimeSamples()[1:] for layer in stage.GetUsedLayers())
-        if any(prim.IsA(UsdSkel.Root) for prim in stage.Traverse()):
+        if rigged := any(prim.IsA(UsdSkel.Root) for prim in stage.Traverse()):
             _pose_skins(stage, time)
         reader = _Reader(Materials(bundle, layers.assets), time, bundle.limits)
         parts = list(reader.below(stage.GetPseudoRoot(), np.eye(4)[None]))
@@ -41,6 +41,7 @@ def load(bundle: Bundle) -> Model:
             parts,
             up="z" if layers.stated("upAxis") == "Z" else "y",
             animated=animated,
+            rigged=rigged,
             metres_per_unit=layers.stated("metersPerUnit"),
         )
 
