@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from transformers import AutoImageProcessor, AutoModelForImageClassification
 
-from trimarf_assets.models.device import inference, placement
+from trimarf_assets.models.device import inference, placement, quietly
 from trimarf_assets.models.prompting import open_image
 
 
 class TransformersClassifier:
+    @quietly()
     def __init__(self, folder: Path, labels: Sequence[str]) -> None:
         self._where = placement()
         self._processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
