@@ -1,5 +1,15 @@
 -- For each view's bandit: how often it had a choice, how often it overturned the best score (`upsets`), and
 -- how the captions that the view led fared in review.
+--
+-- games: Objects for which this view's bandit chose a description.
+-- contested: Games with more than one description to choose from.
+-- upsets: Games that the description with the best score did not win.
+-- mean_arms: Descriptions to choose from, in the mean game.
+-- mean_pulls: Pulls in the mean game.
+-- mean_winning_reward: The winner's mean reward, in the mean game.
+-- mean_prior: The prior that the mean game started from.
+-- reviewed: Reviewers' decisions that speak for or against this view.
+-- kept_share: The share of those that kept or picked its description.
 WITH games AS (
     SELECT
         view,

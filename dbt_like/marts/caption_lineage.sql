@@ -1,5 +1,11 @@
 -- Where each caption came from: its file, models, runs and reviewer. `settings_number` is the row of
 -- `settings` with its prompts: the present one, or for a caption that is out of date the one of its time.
+--
+-- vlm: The VLM that wrote the candidates.
+-- vlm_revision: The commit of its weights. Null for an endpoint.
+-- image_text_model: The encoder that scored them against the views.
+-- gate_model: The encoder with which the gate compared the caption and the cloud.
+-- settings_number: The `number` of the row of `settings` that it was made under.
 WITH versions AS (
     SELECT
         number AS settings_number,

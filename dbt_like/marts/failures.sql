@@ -1,4 +1,8 @@
 -- One row for each object that could not be captioned, with the first stage that failed and the reason.
+--
+-- stage: The first stage that failed, or `objects` if the file could not be opened.
+-- kind: The kind of failure, in a word or two, as `trimarf run --retry` takes it.
+-- reason: What went wrong, in a sentence.
 WITH failed_rows AS (
     FROM stg_current ANTI JOIN stg_due USING (object_id, stage) WHERE error IS NOT NULL AND NOT after_review
 ),

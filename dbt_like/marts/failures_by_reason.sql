@@ -1,4 +1,7 @@
 -- How many objects of each source failed in each way, with one of them as an example.
+--
+-- objects: How many failed in this way.
+-- example: The `uri` of one of them.
 SELECT
     source,
     stage,

@@ -1,5 +1,11 @@
 -- What each object's stored rows took: VLM images, tokens and dollars, and seconds in all the stages.
 -- An exact copy costs nothing. Group by `batch` for partitions; `spending` has what each run paid.
+--
+-- images: Images sent to the VLM for the object.
+-- input_tokens: Tokens sent for it.
+-- output_tokens: Tokens received for it.
+-- cost: What it cost, in US dollars. Null where a VLM with no known price was asked.
+-- seconds: Its share of the wall time of all the stages.
 WITH totals AS (
     SELECT
         object_id,

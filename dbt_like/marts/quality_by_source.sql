@@ -1,4 +1,7 @@
 -- For each source: its objects, what became of their captions, and their mean scores.
+--
+-- objects: The source's objects in the catalog.
+-- failed: Those in `failures`.
 WITH sizes AS (
     SELECT source, count(*) AS objects FROM objects GROUP BY source
 ),

@@ -1,4 +1,15 @@
 -- Cost and speed for each day (in UTC) and stage, from the rows that are still stored.
+--
+-- day: The day, in UTC, on which the runs finished the stage.
+-- runs: Dagster runs that wrote rows of the stage.
+-- objects: Objects that they wrote.
+-- failed: Those of them that failed.
+-- seconds: The wall time that they took.
+-- objects_an_hour: The stage's own rate.
+-- images: Images sent to the VLM.
+-- input_tokens: Tokens sent.
+-- output_tokens: Tokens received.
+-- cost: In US dollars.
 SELECT
     make_timestamp(epoch_us(finished_at))::DATE AS day,
     stage,

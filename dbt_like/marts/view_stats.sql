@@ -1,5 +1,13 @@
 -- For each camera: how much it sees, how well its descriptions match it, and how often it leads the caption.
--- `corrected_share` is of candidates that lost a colour or a part to the check of claims.
+--
+-- renders: Pictures taken from this camera.
+-- blank_share: The share of them that show nothing.
+-- mean_coverage: The share of the picture that the mean object fills.
+-- candidates: Descriptions that were written for this view and scored.
+-- corrected_share: The share of them that lost a clause to the check of claims.
+-- mean_cosine: Their mean image-text cosine with this view.
+-- mean_winning_score: The mean score of the view's winning description.
+-- leading_share: The share of its objects whose caption opens with this view's description.
 SELECT
     view,
     sum(renders)::BIGINT AS renders,

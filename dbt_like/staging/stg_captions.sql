@@ -1,5 +1,18 @@
--- `captions`, with the evidence behind each row. `doubt` counts the reasons for review, and breaks ties by
--- how unsure the name is, or without a naming step the caption.
+-- `captions`, with the evidence behind each row.
+--
+-- name: What the object is, in a few words. A reviewer's name for it comes first.
+-- caption: One sentence about the object. What a reviewer approved comes first.
+-- pipeline_caption: The caption that the pipeline wrote, whatever a reviewer made of it.
+-- long_caption: A paragraph, from a strong VLM or from `descriptions`. Null until one is made.
+-- score: How well the pipeline's caption scored among the candidates. Null once a reviewer has replaced it.
+-- status: `accepted`, `review` (a person should look) or `filtered` (rejected, or a failed near-duplicate).
+-- reasons: Why a person should look, or why it was filtered, such as `below_threshold`. Empty if there is no
+--   reason.
+-- decision: What a reviewer did: `accept`, `pick` (a rival candidate), `edit` or `reject`. Null if none has
+--   decided.
+-- duplicate_of: The `object_id` of the earliest object with the same shape. Null if this is that object.
+-- updated_at: When the caption was last gated or decided on.
+-- doubt: The review queue's order: the number of reasons, plus up to 1 for an unsure name or caption.
 WITH originals AS (
     SELECT duplicates.object_id, original_id, original.accepted
     FROM duplicates

@@ -1,5 +1,7 @@
 -- One row for each object and stage whose stored rows hold: their recipe counts, and the results that they
 -- were made from are still stored.
+--
+-- seconds: The wall time that the stage spent on the object.
 WITH stored AS (
     SELECT
         object_id,

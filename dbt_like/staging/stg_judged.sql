@@ -1,5 +1,9 @@
 -- Each verdict beside the decision that outranks it. What a person approved outlives a failed re-run, and an
 -- object whose file has changed since they decided goes back to them. A corrected trait outranks its reason.
+--
+-- lapsed: Whether the file has changed since a reviewer decided.
+-- accepted: Whether a reviewer approved the caption or, without a decision, nothing calls for one.
+-- is_ours: Whether the caption that holds is the pipeline's own.
 WITH paired AS (
     SELECT
         verdicts.* REPLACE (

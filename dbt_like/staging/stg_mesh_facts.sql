@@ -1,4 +1,7 @@
 -- What was measured of each drawn object. A fact that the release which drew it did not measure is null.
+--
+-- is_bare: Whether the file has no colours or textures of its own.
+-- size_m: The object's longest side in metres. Null where the file has no unit.
 WITH drawn AS (
     SELECT
         object_id,

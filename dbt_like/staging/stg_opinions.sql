@@ -1,5 +1,7 @@
 -- What the models make of each object, and why that calls for a person. A strong VLM's answer comes before
 -- the scores, but either may call an object unsafe.
+--
+-- reasons: The traits that call for a person: `nsfw` and `several_objects`.
 WITH vlm AS (
     SELECT
         object_id,

@@ -1,4 +1,13 @@
 -- For each gated caption: the dialogue, views and runs that it was made from, followed by their results.
+--
+-- leading_view: The view from which the caption's first sentence came.
+-- views: The views whose descriptions were fused.
+-- dialogues: How many rows of `candidate_captions` it was chosen from.
+-- vlm_run_id: The Dagster run that asked the VLM.
+-- asked_at: When the VLM's answers were stored.
+-- gate_run_id: The Dagster run that gated the caption.
+-- gated_at: When it was gated.
+-- is_current: Whether the present settings and release would make the same caption.
 WITH fused AS (
     SELECT
         object_id,

@@ -1,4 +1,13 @@
 -- For each partition, run and stage: the stored rows' objects, seconds and use of the VLM.
+--
+-- objects: Objects whose stored rows the run wrote.
+-- failed: Those of them that failed.
+-- finished_at: When it wrote the last of them.
+-- seconds: The wall time that they took.
+-- images: Images sent to the VLM for them.
+-- input_tokens: Tokens sent for them.
+-- output_tokens: Tokens received for them.
+-- cost: What they cost, in US dollars.
 SELECT
     stage,
     batch,

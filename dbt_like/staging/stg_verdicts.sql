@@ -1,6 +1,9 @@
 -- Each gated caption with its object and the reasons for a person to look at it. A caption stays here until
 -- its replacement has been gated, and is `unchecked` until its own flags have been written and its pictures
 -- scored. One that an earlier release flagged stands while it waits for its scores.
+--
+-- reasons: Why a person should look. Empty if there is no reason.
+-- failed: Whether the object is now in `failures`, as when it was redone and failed.
 SELECT
     gated.* EXCLUDE (inputs, seconds),
     objects.source,

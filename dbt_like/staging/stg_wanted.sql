@@ -1,4 +1,6 @@
 -- The marks that an object's rows in each stage may carry: the present recipe's, and those of earlier releases.
+--
+-- recipe: The `recipe` that the object's rows must carry to count under this one.
 SELECT
     objects.object_id,
     recipe.* EXCLUDE (digest, hinted),

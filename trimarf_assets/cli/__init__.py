@@ -36,7 +36,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so keys
 )
 for command in (
-    *(run.demo, run.run, sql.sql, sql.views, status.status, status.settings, ui.ui, doctor.doctor),
+    *(
+        run.demo,
+        run.run,
+        sql.sql,
+        sql.columns,
+        sql.views,
+        status.status,
+        status.settings,
+        ui.ui,
+        doctor.doctor,
+    ),
     *(review.review, search.search, export.export, ask.ask, train.train, teach.teach),
     *(evaluate.evaluate, calibrate.calibrate, fetch.fetch, remove.remove),
 ):

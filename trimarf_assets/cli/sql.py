@@ -46,6 +46,25 @@ def views(lake: LakeOption = "lake") -> None:
     print(script(open_lake(lake)))
 
 
+def columns(
+    table: Annotated[
+        str | None, typer.Argument(metavar="[TABLE]", help="A table or a view. Without one, lists them all.")
+    ] = None,
+    lake: LakeOption = "lake",
+    form: FormatOption = Format.table,
+) -> None:
+    """List the tables and views, or the columns of one, with their meanings."""
+    from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.lake.columns import Dictionary
+
+    dictionary = Dictionary.of(open_lake(lake))
+    if table is None:
+        print_rows(("table", "holds"), iter(dictionary.contents().items()), form)
+    else:
+        rows = ((column.name, column.type, column.description) for column in dictionary.columns(table))
+        print_rows(("column", "type", "meaning"), rows, form)
+
+
 def print_query(db: "Connection", text: str, form: Format = Format.table) -> None:
     """Streams the last statement's rows."""
     result = db.sql(text)

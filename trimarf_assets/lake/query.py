@@ -76,7 +76,7 @@ class Connection:
 
             return views.values(SPENDING, open_replies(self._lake).spending())
         if name == fields.VIEW:
-            return fields.select(self._user_columns)
+            return fields.select(self.declared_columns)
         if name not in self._views:
             table = name.removeprefix("raw.")
             return views.scan(self._layout.tables[table], self._files(table))
@@ -86,7 +86,7 @@ class Connection:
 
     def user_columns(self) -> dict[str, str]:
         """The columns that `captions` has for fields and manifests, with their types."""
-        return {column.name: column.type for column in self._user_columns}
+        return {column.name: column.type for column in self.declared_columns}
 
     def derived(
         self, name: str, select: str, write: Callable[[list[str], Path], None], stage: str | None = None
@@ -141,7 +141,8 @@ class Connection:
         return self._listed[name]
 
     @cached_property
-    def _user_columns(self) -> list[fields.UserColumn]:
+    def declared_columns(self) -> list[fields.UserColumn]:
+        """`user_columns`, each with where it comes from."""
         self._make(["raw.sources"])
         headings = self._db.execute("SELECT unnest(headings) FROM (FROM raw.sources ORDER BY source)")
         return fields.user_columns(self._recipes, [heading for (heading,) in headings.fetchall()])

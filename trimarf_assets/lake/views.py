@@ -27,6 +27,11 @@ _AT_THE_PRESENT_THRESHOLD = """
         ON present.object_id = gated.object_id AND present.recipe = gated.recipe
         AND gated.threshold IS NOT NULL
 """
+_ABOUT_STAGE_ROWS = """-- The bookkeeping columns of every stage's rows, failure rows included.
+--
+-- stage: The stage's table.
+-- made_for_caption: For a stage after review, the accepted caption that the row was made for.
+"""
 
 
 @cache
@@ -64,8 +69,7 @@ def _stage_rows(layout: Layout) -> str:
             f"    seconds, {', '.join(usage)}, run_id, updated_at\n"
             f"FROM raw.{name}\n"
         )
-    about = "-- The bookkeeping columns of every stage's rows, failure rows included.\n"
-    return about + "UNION ALL\n".join(selects)
+    return _ABOUT_STAGE_ROWS + "UNION ALL\n".join(selects)
 
 
 def reads(select: str, layout: Layout) -> list[str]:
