@@ -3,8 +3,12 @@
 import io
 import signal
 import sys
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from trimarf_assets.cli import (
     ask,
@@ -28,31 +32,45 @@ from trimarf_assets.cli import (
 from trimarf_assets.cli.output import say
 from trimarf_assets.machine import own_process
 
+_JOBS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Caption objects": [run.demo, run.run, status.status, status.settings, doctor.doctor, ui.ui],
+    "Use the captions": [sql.sql, sql.columns, sql.views, search.search, export.export, ask.ask],
+    "Correct and measure them": [review.review, evaluate.evaluate, calibrate.calibrate, variant.app],
+    "Train the models": [teach.teach, train.train],
+    "Look after a large lake": [fetch.fetch, cluster.app, remove.remove],
+}
+
+
+def _name(command: Callable[..., None] | typer.Typer) -> str:
+    return str(command.info.name) if isinstance(command, typer.Typer) else command.__name__
+
+
+class _ByJob(TyperGroup):
+    """Typer groups commands only when it draws with rich, whose import would double the time of `--help`."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    (name.ljust(width), self.commands[name].get_short_help_str(200))
+                    for name in map(_name, commands)
+                )
+
+
 app = typer.Typer(
+    cls=_ByJob,
     help="Captions for 3D objects, in a Delta lake.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, and so keys
 )
-for command in (
-    *(
-        run.demo,
-        run.run,
-        sql.sql,
-        sql.columns,
-        sql.views,
-        status.status,
-        status.settings,
-        ui.ui,
-        doctor.doctor,
-    ),
-    *(review.review, search.search, export.export, ask.ask, train.train, teach.teach),
-    *(evaluate.evaluate, calibrate.calibrate, fetch.fetch, remove.remove),
-):
-    app.command()(command)
-app.add_typer(variant.app, name="variant")
-app.add_typer(cluster.app, name="cluster")
+for command in chain(*_JOBS.values()):
+    if isinstance(command, typer.Typer):
+        app.add_typer(command)
+    else:
+        app.command()(command)
 
 
 def main() -> None:

@@ -14,7 +14,9 @@ from trimarf_assets.cli.output import say
 from trimarf_assets.cli.ui import PortOption, dagster_dev
 from trimarf_assets.errors import TrimarfError
 
-app = typer.Typer(help="Run the stages on Celery workers, on one machine or many.", no_args_is_help=True)
+app = typer.Typer(
+    name="cluster", help="Run the stages on Celery workers, on one machine or many.", no_args_is_help=True
+)
 
 
 class Queue(StrEnum):

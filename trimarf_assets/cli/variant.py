@@ -12,7 +12,9 @@ from trimarf_assets.cli.reports import run_and_report, tallied
 if TYPE_CHECKING:
     from trimarf_assets.lake.store import Lake
 
-app = typer.Typer(help="Try settings on a sample; compare, then adopt or drop.", no_args_is_help=True)
+app = typer.Typer(
+    name="variant", help="Try settings on a sample; compare, then adopt or drop.", no_args_is_help=True
+)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The variant's name.")]
 
