@@ -16,6 +16,7 @@ from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query, shell
 from trimarf_assets.lake.review_tables import CORRECTIONS
 from trimarf_assets.reserved import RESERVED
+from trimarf_assets.search import finding
 
 KIND = "fields.kind.values=[barrel, tree]"
 LEGS, GREEN = "fields.legs=How many legs has it?", "fields.green=Is it green?"
@@ -53,18 +54,22 @@ def asked(models):
 
 
 def test_the_default_models_answer_closed_fields_and_say_what_they_cannot(lake, models):
+    models.vlm.answer = lambda chat, sample: "Yes" if color_in(chat.images[0]) == "green" else "No"
     live, before = trimarf_assets.connect(lake), column(lake, "caption, updated_at")
     assert "kind" not in live.sql("FROM captions").columns
     result = trimarf("run", "--lake", lake, "--set", KIND, "--set", GREEN, "--set", LEGS).succeeds()
     assert "so legs will be null" in result.err
     expected = [("tree", True, None), ("barrel", False, None), ("other", False, None)]
     assert column(lake, "kind, green, legs") == expected
-    assert column(lake, "caption, updated_at") == before and not models.vlm.chats
+    assert column(lake, "caption, updated_at") == before
+    assert [chat.turns[0] for chat in models.vlm.chats] == ["Is it green? Answer yes or no."] * 3
     assert sql(lake, "SELECT DISTINCT unanswered FROM stg_answers WHERE field = 'legs'") == [
         ("needs_a_strong_vlm",)
     ]
     for db in (live, duckdb.connect().execute(shell.script(open_lake(lake)))):
         assert db.sql("SELECT kind, green, legs FROM captions ORDER BY source_id").fetchall() == expected
+    configure(lake, "fields.kind=null")
+    assert column(lake, "green")[0] == (True,) and len(models.vlm.chats) == 3
     assert sql(lake, "FROM pending") == []
 
 
@@ -153,4 +158,5 @@ def test_a_manifests_other_columns_are_carried_through(lake, source, tmp_path, m
 
 
 def test_no_field_can_take_the_name_of_a_column(lake):
-    assert {name for name, *_ in sql(lake, "DESCRIBE captions")} <= RESERVED
+    own = {name for view in ("captions", "traits") for name, *_ in sql(lake, f"DESCRIBE {view}")}
+    assert {*own, *finding.COLUMNS, *ALWAYS_ASKED} <= RESERVED

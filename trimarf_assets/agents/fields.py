@@ -1,13 +1,14 @@
-"""Answering the user's fields: by a strong VLM where there is one, and else by the encoders."""
+"""Answering the user's fields: by a strong VLM where there is one, and else by the small models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from trimarf_assets.agents import forms
 from trimarf_assets.agents.dialogue import fill
-from trimarf_assets.agents.sorting import Evidence, chances
+from trimarf_assets.agents.sorting import chances
 from trimarf_assets.agents.structured import showing
 from trimarf_assets.agents.subject import Row, Subject
+from trimarf_assets.agents.yes_or_no import chances_of_yes
 from trimarf_assets.digest import digest
 from trimarf_assets.models import Models
 from trimarf_assets.models.vlm import Chat, Usage
@@ -19,70 +20,87 @@ Answers = dict[str, Row]
 """One object's rows of `field_answers`, by field."""
 
 _SPENT = tuple(asdict(Usage()))
+_KEPT = ("value", "certainty", "answered_by", "unanswered", *_SPENT)
 
 
 def answers(objects: Sequence[Subject], settings: Settings, models: Models) -> list[list[Row]]:
-    """Each object's rows, one a field. The encoders stand in where a VLM gives no answer that fits."""
+    """Each object's rows, one a field. No VLM is asked what it has been asked before."""
     fields = settings.fields
-    found = _by_vlm(objects, settings, models) if settings.has_strong_vlm else [Answers() for _ in objects]
+    shown = {subject: _shown(subject, settings) for subject in objects}
+    found = {subject: _known(subject, settings, shown[subject]) for subject in objects}
+    (_fill_in_forms if settings.has_strong_vlm else _judge)(found, settings, models)
+    why = "unfit_reply" if settings.has_strong_vlm else "needs_a_strong_vlm"
     for name, field in fields.items():
-        rows = [own.setdefault(name, {}) for own in found]
-        left = [
-            (subject, row) for subject, row in zip(objects, rows, strict=True) if "answered_by" not in row
-        ]
-        if field.kind in ("number", "text"):
-            for _, row in left:
-                row["unanswered"] = "unfit_reply" if settings.has_strong_vlm else "needs_a_strong_vlm"
-        elif left:
-            likely = chances(name, field, [_evidence(subject) for subject, _ in left], models)
-            for (_, row), own in zip(left, likely, strict=True):
-                best = max(own, key=own.__getitem__)
-                row |= {"value": best, "certainty": own[best], "answered_by": "encoders"}
+        rows = {subject: own.setdefault(name, {}) for subject, own in found.items()}
+        left = [subject for subject, row in rows.items() if not row.get("answered_by")]
+        # The encoders also stand in for a strong VLM that gave none of the values.
+        if left and field.kind == "list":
+            for subject, own in zip(left, chances(field, left, models), strict=True):
+                rows[subject] |= _estimate(field.choices[own.argmax()], float(own.max()))
+        else:
+            for subject in left:
+                rows[subject]["unanswered"] = why
     return [
-        [own[name] | {"field": name, "field_digest": field.digest} for name, field in fields.items()]
-        for own in found
+        [
+            own[name] | {"field": name, "field_digest": fields[name].digest, "shown": shown[subject]}
+            for name in fields
+        ]
+        for subject, own in found.items()
     ]
 
 
-def _evidence(subject: Subject) -> Evidence:
-    (gated,) = subject.rows("gated_captions")
-    return Evidence(subject.view_embeddings(), gated["name"], gated["gist"] or gated["caption"])
-
-
-def _by_vlm(objects: Sequence[Subject], settings: Settings, models: Models) -> list[Answers]:
-    """It is asked once for each object, and only about the fields that it has not been asked before."""
-    shown = {subject: _shown(subject, settings) for subject in objects}
-    found = {subject: _known(subject, settings, shown[subject]) for subject in objects}
-    asked = {
-        subject: left
-        for subject, own in found.items()
-        if (left := {name: field for name, field in settings.fields.items() if name not in own})
-    }
+def _fill_in_forms(found: Mapping[Subject, Answers], settings: Settings, models: Models) -> None:
+    """One request for each object that has fields left."""
+    asked = _left(found, settings.fields)
     chats = [_chat(subject, fields, settings) for subject, fields in asked.items()]
     for (subject, fields), reply in zip(asked.items(), models.vlm.reply(chats) if chats else [], strict=True):
         given = forms.read_answers(reply.samples[0], fields) if reply.samples else {}
-        found[subject] |= {name: _row(given[name]) if name in given else {} for name in fields}
+        found[subject].update({name: _row(given[name]) if name in given else {} for name in fields})
         found[subject][next(iter(fields))] |= asdict(reply.usage)
-    return [{name: row | {"shown": shown[s]} for name, row in own.items()} for s, own in found.items()]
+
+
+def _judge(found: Mapping[Subject, Answers], settings: Settings, models: Models) -> None:
+    asked = _left(found, {name: field for name, field in settings.fields.items() if field.kind == "boolean"})
+    questions = {subject: [own[name].asking(name) for name in own] for subject, own in asked.items()}
+    for subject, judged in chances_of_yes(questions, models).items() if questions else ():
+        for name, (yes, usage) in zip(asked[subject], judged, strict=True):
+            found[subject][name] = _estimate("true" if yes > 0.5 else "false", max(yes, 1 - yes)) | asdict(
+                usage
+            )
+
+
+def _left(
+    found: Mapping[Subject, Answers], fields: Mapping[str, UserField]
+) -> dict[Subject, dict[str, UserField]]:
+    return {
+        subject: left
+        for subject, own in found.items()
+        if (left := {name: field for name, field in fields.items() if name not in own})
+    }
 
 
 def _shown(subject: Subject, settings: Settings) -> str:
+    (gated,) = subject.rows("gated_captions")
+    beside = [gated["name"], gated["caption"], settings.image_text.identity(), settings.sentence.identity()]
+    about = settings.language if settings.has_strong_vlm else beside
     version = settings.versions.get("field_answers")
-    return digest([settings.vlm.identity(), settings.language, version, list(subject.images().values())])
+    return digest([settings.vlm.identity(), version, list(subject.images().values()), about])
 
 
 def _known(subject: Subject, settings: Settings, shown: str) -> Answers:
-    """What the VLM said with the caption, or when this stage last ran."""
-    known = {
-        name: _row(value)
-        for name, value in forms.answers_in(subject.rows("candidate_captions"), settings.fields).items()
-    }
+    """What a VLM said with the caption, or when this stage last ran. Sorting is cheap, and is done again."""
+    given = forms.answers_in(subject.rows("candidate_captions"), settings.fields)
+    known = {name: _row(value) for name, value in given.items()}
     for row in subject.rows("field_answers"):
         field = settings.fields.get(row["field"])
         if field and (row["field_digest"], row["shown"]) == (field.digest, shown):
-            said = _row(row["value"]) if row["answered_by"] == "vlm" else {}
-            known[row["field"]] = said | {column: row[column] for column in _SPENT}
+            is_sorted = field.kind == "list" and row["answered_by"] != "vlm"
+            known[row["field"]] = {column: row[column] for column in (_SPENT if is_sorted else _KEPT)}
     return known
+
+
+def _estimate(value: str, certainty: float) -> Row:
+    return {"value": value, "certainty": certainty, "answered_by": "small_models"}
 
 
 def _row(value: str | None) -> Row:

@@ -90,10 +90,10 @@ def beliefs(objects: Sequence[Described], vlm: VLM) -> list[dict[str, float]]:
         for described in objects
     ]
     replies = iter(vlm.reply([chat for own in asked for chat in own.values()]))
-    return [{claim: _odds_of_yes(next(replies).samples) for claim in own} for own in asked]
+    return [{claim: odds_of_yes(next(replies).samples) for claim in own} for own in asked]
 
 
-def _odds_of_yes(answers: Sequence[Sample]) -> float:
+def odds_of_yes(answers: Sequence[Sample]) -> float:
     """The taught model says nothing but yes or no, so the likelier answer gives the odds of both."""
     if not answers or not answers[0].logprobs:
         return 0.0

@@ -60,11 +60,18 @@ def connect(lake: File = "lake") -> "DuckDBPyConnection":
     return live_database(follow_lake(str(lake)))
 
 
-def search_objects(wanted: File, lake: File = "lake", limit: int = 10) -> list[dict[str, Any]]:
-    """The objects most like a text, a picture, a model file or an `object_id`, best first."""
+def search_objects(
+    wanted: File, lake: File = "lake", limit: int = 10, *, where: str | None = None
+) -> list[dict[str, Any]]:
+    """The objects most like a text, a picture, a model file or an `object_id`, best first.
+
+    `where` is a SQL condition on `captions` and `traits`.
+    """
     from trimarf_assets.search.finding import search
 
-    return search(open_lake(str(lake)), str(wanted), limit)
+    if limit < 1:
+        raise TrimarfError("limit must be at least 1.")
+    return search(open_lake(str(lake)), str(wanted), limit, where)
 
 
 def export_captions(

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
         ImageScorer,
         ImageTextEncoder,
         PointEncoder,
-        TextEncoder,
         TrialEncoder,
+        VocabularyEncoder,
     )
     from trimarf_assets.models.vlm import VLM
     from trimarf_assets.settings.traits import Classifier
@@ -29,7 +29,7 @@ class Models(Protocol):
     @property
     def orientation(self) -> "TrialEncoder": ...
     @property
-    def sentence(self) -> "TextEncoder": ...
+    def sentence(self) -> "VocabularyEncoder": ...
     @property
     def cloud(self) -> "PointEncoder": ...
 

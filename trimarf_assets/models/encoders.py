@@ -23,15 +23,17 @@ class TextEncoder(Protocol):
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray: ...
 
 
-class ImageTextEncoder(TextEncoder, Protocol):
+class VocabularyEncoder(TextEncoder, Protocol):
+    def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
+        """Like `embed_texts`, for a long list that is the same from run to run."""
+        ...
+
+
+class ImageTextEncoder(VocabularyEncoder, Protocol):
     logit_scale: float
     """What the model multiplies cosines by before a softmax."""
 
     def embed_images(self, images: Sequence[bytes]) -> np.ndarray: ...
-
-    def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
-        """Like `embed_texts`, for a long list that is the same from run to run."""
-        ...
 
 
 class TrialEncoder(ImageTextEncoder, Protocol):

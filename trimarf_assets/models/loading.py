@@ -18,9 +18,11 @@ from trimarf_assets.models.encoders import (
     PointEncoder,
     TextEncoder,
     TrialEncoder,
+    VocabularyEncoder,
 )
 from trimarf_assets.models.revisions import fetch, on_disk, revision_of
 from trimarf_assets.models.vlm import VLM
+from trimarf_assets.models.vocabulary_store import WithVocabulary
 from trimarf_assets.settings.encoders import CloudEncoder, ImageText, Sentence
 from trimarf_assets.settings.method import Method
 from trimarf_assets.settings.traits import Classifier
@@ -57,7 +59,7 @@ class Encoders:
         return cast(TrialEncoder, _image_text(ImageText(**self._settings.orientation_encoder.model_dump())))
 
     @property
-    def sentence(self) -> TextEncoder:
+    def sentence(self) -> VocabularyEncoder:
         return _sentence(self._settings.sentence.model_copy(update={"eps": None}))
 
     @property
@@ -121,7 +123,11 @@ def _query_text(settings: ImageText) -> TextEncoder | None:
 
 
 @cached({}, condition=threading.Condition())
-def _sentence(settings: Sentence) -> TextEncoder:
+def _sentence(settings: Sentence) -> VocabularyEncoder:
+    return WithVocabulary(_sentence_model(settings), settings.revision or revision_of(settings))
+
+
+def _sentence_model(settings: Sentence) -> TextEncoder:
     with _loading(settings.model):
         if is_one_of(MINILM, settings.model, folder := fetch(settings)):
             from trimarf_assets.models.builtin.texts import MiniLm

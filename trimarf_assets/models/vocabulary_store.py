@@ -7,11 +7,13 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from huggingface_hub import cached_assets_path
 
+from trimarf_assets.models.encoders import TextEncoder
 from trimarf_assets.shipped import RESOURCES
 
 logger = logging.getLogger(__name__)
@@ -47,3 +49,14 @@ class VocabularyStore:
             partial = path.with_suffix(f".{os.getpid()}.npz")
             np.savez_compressed(partial, texts=list(self._rows), rows=np.stack(list(self._rows.values())))
             partial.replace(path)
+
+
+class WithVocabulary:
+    """A text encoder with a store, which is read only when a vocabulary is asked for."""
+
+    def __init__(self, encoder: TextEncoder, revision: str) -> None:
+        self.embed_texts = encoder.embed_texts
+        self._store = cache(lambda: VocabularyStore(revision))
+
+    def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
+        return self._store().rows(texts, self.embed_texts)

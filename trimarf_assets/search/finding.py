@@ -4,8 +4,11 @@ import io
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
+import duckdb
 import numpy as np
+import pyarrow as pa
 from PIL import Image, ImageOps
 
 from trimarf_assets.errors import BadObject, TrimarfError
@@ -13,54 +16,122 @@ from trimarf_assets.geometry.formats import IMAGES, LOADERS, UNSUPPORTED
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.models.loading import Encoders
-from trimarf_assets.search.index import look_of, nearest
+from trimarf_assets.search.index import Index
+from trimarf_assets.search.ranking import matches
 
-COLUMNS = ("source_id", "similarity", "status", "name", "caption", "object_id", "uri")
+COLUMNS = ("source_id", "similarity", "status", "name", "caption", "object_id", "uri", "match")
 _OBJECT_ID = re.compile(r"[0-9a-f]{24}")
 _PICTURES = (*IMAGES, ".avif", ".heic", ".jfif")
 _LARGEST = 1024
 """Pixels a side. No encoder looks closer."""
-_CAPTIONED = "SELECT object_id, source_id, uri, status, name, caption FROM captions"
+_LEADERS = 1000
+_JUDGED = """
+    (SELECT object_id FROM objects) LEFT JOIN captions USING (object_id) LEFT JOIN traits USING (object_id)
+"""
 _UNCAPTIONED = """
     SELECT object_id, objects.source_id, objects.uri, reason
     FROM objects LEFT JOIN failures USING (object_id)
 """
 
 
-def search(lake: Lake, wanted: str, limit: int) -> list[dict]:
+class Hit(NamedTuple):
+    match: float
+    """What the objects are ranked by."""
+    similarity: float
+    """The cosine of the query and the object's views."""
+
+
+def search(lake: Lake, wanted: str, limit: int, where: str | None = None) -> list[dict]:
     """`wanted` is the path of a picture or a model file, or else as for `by_text`."""
     path = Path(os.path.expanduser(wanted.strip()))  # noqa: PTH111 (pathlib's raises for "~a text")
-    kind = path.suffix.lower()
+    kind, db = path.suffix.lower(), query.connect(lake)
     if kind not in (*_PICTURES, *LOADERS, *UNSUPPORTED) and not (kind and os.path.isfile(path)):  # noqa: PTH113
-        return described(lake, by_text(lake, wanted, limit))
-    db = query.connect(lake)
+        return _described(db, _by_text(lake, db, wanted, limit, where))
     if not path.is_file():
         raise TrimarfError(f"There is no file {path}.")
+    _check(db, where)
     vector = _of_picture(lake, path) if kind in _PICTURES else _of_model(lake, path)
-    return described(lake, nearest(db, vector, limit))
+    index = Index(db)
+    return _described(db, _best(db, index, index.cosines(vector), limit, where) if len(index) else {})
 
 
-def by_text(lake: Lake, text: str, limit: int) -> dict[str, float]:
-    """Object ids with their cosines, best first. An `object_id` finds the objects that look like it."""
-    db, text = query.connect(lake), " ".join(text.split())
-    if not text:
+def by_text(lake: Lake, text: str, limit: int, where: str | None = None) -> dict[str, float]:
+    """Object ids with their matches, best first. An `object_id` finds the objects that look like it.
+
+    `where` is a SQL condition on `captions` and `traits`.
+    """
+    hits = _by_text(lake, query.connect(lake), text, limit, where)
+    return {object_id: hit.match for object_id, hit in hits.items()}
+
+
+def _by_text(lake: Lake, db: query.Connection, text: str, limit: int, where: str | None) -> dict[str, Hit]:
+    if not (text := " ".join(text.split())):
         raise TrimarfError("Say what to search for: a text, a picture or a model file.")
-    if not _OBJECT_ID.fullmatch(text):
-        return nearest(db, Encoders(lake.settings()).query_text.embed_texts([text])[0], limit)
-    if (look := look_of(db, text)) is None:
-        raise TrimarfError(f"The lake has no views of an object {text}.")
-    return nearest(db, look, limit)
+    _check(db, where)
+    index = Index(db)
+    if _OBJECT_ID.fullmatch(text):
+        if (look := index.look_of(text)) is None:
+            raise TrimarfError(f"The lake has no views of an object {text}.")
+        return _best(db, index, index.cosines(look), limit, where)
+    if not len(index):
+        return {}
+    encoders = Encoders(lake.settings())
+    cosines, ranks = matches(text, index, encoders.query_text, encoders.sentence)
+    return _best(db, index, cosines, limit, where, ranks)
 
 
-def described(lake: Lake, hits: dict[str, float]) -> list[dict]:
-    """Rows of `COLUMNS`. An object whose views are embedded is found before it has a caption."""
-    db = query.connect(lake)
-    rows = query.rows(db, f"{_CAPTIONED} WHERE {among('object_id', hits)}")
+def _best(
+    db: query.Connection,
+    index: Index,
+    cosines: np.ndarray,
+    limit: int,
+    where: str | None,
+    ranks: np.ndarray | None = None,
+) -> dict[str, Hit]:
+    scores = cosines if ranks is None else ranks
+
+    def top(rows: np.ndarray, count: int) -> np.ndarray:
+        if count < len(rows):
+            rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
+        return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+
+    rows = np.arange(len(index))
+    if where:
+        # Most conditions let enough of the leaders through, and then the rest need not be judged.
+        leaders = top(rows, max(_LEADERS, 2 * limit))
+        rows = index.rows_of(_passing(db, where, among("object_id", index.ids.take(leaders).to_pylist())))
+        if len(rows) < limit and len(leaders) < len(index):
+            rows = index.rows_of(_passing(db, where, "true"))
+    rows = top(rows, limit)
+    ids = index.ids.take(rows).to_pylist()
+    return {id_: Hit(float(scores[row]), float(cosines[row])) for id_, row in zip(ids, rows, strict=True)}
+
+
+def _check(db: query.Connection, where: str | None) -> None:
+    """So that a mistake is reported before an index is built or a model is loaded."""
+    if where:
+        _passing(db, where, "false")
+
+
+def _passing(db: query.Connection, where: str, chosen: str) -> pa.ChunkedArray:
+    sql = f"SELECT object_id FROM {_JUDGED} WHERE {chosen} AND ({where}\n)"  # it may end in a comment
+    try:
+        return db.sql(sql).to_arrow_table()["object_id"]
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
+
+
+def _described(db: query.Connection, hits: dict[str, Hit]) -> list[dict]:
+    """Rows of `COLUMNS` and the user's. An object is found as soon as its views are embedded."""
+    columns = [*COLUMNS, *db.user_columns()]
+    rows = query.rows(db, f"FROM captions WHERE {among('object_id', hits)}")
     if others := hits.keys() - {row["object_id"] for row in rows}:
         for row in query.rows(db, f"{_UNCAPTIONED} WHERE {among('object_id', others)}"):
-            rows.append(row | {"status": "failed" if row["reason"] else "pending"})
-    found = {row["object_id"]: row | {"similarity": round(hits[row["object_id"]], 4)} for row in rows}
-    return [{column: found[id_].get(column) for column in COLUMNS} for id_ in hits if id_ in found]
+            rows.append(row | {"status": "failed" if row.pop("reason") else "pending"})
+    found = {row["object_id"]: row for row in rows}
+    for id_, row in found.items():
+        row |= {name: round(value, 4) for name, value in hits[id_]._asdict().items()}
+    return [{column: found[id_].get(column) for column in columns} for id_ in hits if id_ in found]
 
 
 def _of_picture(lake: Lake, path: Path) -> np.ndarray:

@@ -73,7 +73,7 @@ class UserField(Section):
                 raise ValueError(f"{value!r} is listed twice")
             seen.add(_folded(value))
         if self.kind == "list" and len(self.choices) < 2:
-            raise ValueError("a closed list without `other` needs two values")
+            raise ValueError("a closed list needs two values, of which `other` may be one")
         return self
 
     @property

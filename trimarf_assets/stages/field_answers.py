@@ -29,17 +29,19 @@ def _shaping(s: "Settings") -> list[Any]:
     reads=["renders", "view_embeddings", "candidate_captions", "gated_captions"],
     settings=_shaping,
     parts=_parts,
-    asks_vlm=lambda s: bool(s.fields) and s.has_strong_vlm,
+    asks_vlm=lambda s: any(s.has_strong_vlm or field.kind == "boolean" for field in s.fields.values()),
     key=["field"],
     columns={
         "field": (TEXT, "The field's name."),
         "field_digest": (TEXT, "Of the field's question, values and type, as they were when it was asked."),
         "value": (TEXT, "The answer. `captions` has it in the field's type."),
-        "certainty": (FLOAT, "The encoders' estimate of the chance that it is right. Null for a VLM's."),
-        "answered_by": (TEXT, "`vlm` or `encoders`."),
+        "certainty": (FLOAT, "The small models' estimate of the chance that it is right."),
+        "answered_by": (TEXT, "`vlm` for a strong one, or `small_models`."),
         "unanswered": (TEXT, "Why there is no answer."),
     },
-    notes={"shown": (TEXT, "Digest of the VLM and the views. While it stays, the VLM is not asked again.")},
+    notes={
+        "shown": (TEXT, "Digest of the VLM and the evidence. While it stays, the VLM is not asked again.")
+    },
 )
 def field_answers(objects: Objects, tools: Tools) -> Outcomes:
     """Each object's answer to each of the user's fields."""
