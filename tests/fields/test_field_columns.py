@@ -12,11 +12,14 @@ from tests.fakes import color_in, describe
 from tests.lakes import catalog, sql, trimarf, work
 from trimarf_assets.agents.forms import ALWAYS_ASKED
 from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.estimate import estimate
 from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.engine.planner import needed_for
 from trimarf_assets.lake import query, shell
 from trimarf_assets.lake.review_tables import CORRECTIONS
 from trimarf_assets.reserved import RESERVED
 from trimarf_assets.search import finding
+from trimarf_assets.sources.survey import Survey
 
 KIND = "fields.kind.values=[barrel, tree]"
 LEGS, GREEN = "fields.legs=How many legs has it?", "fields.green=Is it green?"
@@ -102,6 +105,15 @@ def test_a_strong_vlm_is_asked_each_field_once(lake, models):
     # "Barrel" is no longer listed, so the encoders stand in.
     assert column(lake, "kind") == [("tree",), ("other",), ("vase",)]
     assert column(lake, "caption, updated_at") == before
+
+
+def test_a_dry_run_prices_a_field_that_is_added_later(lake, models):
+    models.vlm.answer = answering()
+    configure(lake, "vlm.model=strong", "vlm.input_price=1", "vlm.output_price=1")
+    opened = open_lake(lake)
+    change = Change(opened, pairs=[LEGS])
+    found = estimate(Survey(opened, change.state), change.settings, needed_for())
+    assert (found.for_the_vlm, found.for_fields) == (0, 3) and 0.004 < found.cost < 0.006
 
 
 def test_a_person_wins_until_the_list_drops_their_answer(lake):

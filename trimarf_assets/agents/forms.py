@@ -13,6 +13,8 @@ from trimarf_assets.agents.words import one_line, whole_sentences, words
 from trimarf_assets.lake.traits import CORRECTABLE
 from trimarf_assets.models.vlm import Sample
 from trimarf_assets.settings.fields import UserField
+from trimarf_assets.settings.method import Method
+from trimarf_assets.shipped import prompt
 
 # The longest comes last, so that a reply that is cut off loses only that.
 _TEXTS, _LISTS = ("name", "caption", "english_gist", "short_caption"), ("colors", "materials", "tags")
@@ -51,6 +53,12 @@ class Form:
     long_caption: str | None = None
     cut_off: bool = False
     """Whether the caption itself ran into the token limit."""
+
+
+def beside_the_caption(settings: Method) -> tuple[dict[str, UserField], str]:
+    """The fields that are asked with a caption, and what they add to its prompt."""
+    fields = ALWAYS_ASKED | settings.fields
+    return fields, f"\n\n{prompt('structured_fields')}\n\n{questions(fields)}"
 
 
 def schema(fields: Mapping[str, UserField], with_captions: bool = True) -> str:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trimarf_assets.agents import forms
 from trimarf_assets.settings.method import Method, Turn
+from trimarf_assets.shipped import prompt
 
 IMAGE_TOKENS = 360
 """About what a hosted model charges for a 512-pixel view."""
@@ -38,10 +40,9 @@ def planned_chats(settings: Method, views: int) -> Plan:
     """
     naming, (turns, most) = settings.naming, settings.describing
     if settings.recipe == "structured":
-        turns, described = (
-            (Turn(prompt=settings.structured.prompt, max_tokens=settings.structured.max_tokens),),
-            1,
-        )
+        (fields, further), wanted = forms.beside_the_caption(settings), settings.structured
+        turn = Turn(prompt=wanted.prompt + further, max_tokens=wanted.max_tokens + forms.tokens_for(fields))
+        turns, described = (turn,), 1
         plan = _dialogues(Plan(), 1, min(views, most or views), turns, 1)
     else:
         images = min(views, 2) if settings.recipe == "taught" else 1
@@ -54,6 +55,18 @@ def planned_chats(settings: Method, views: int) -> Plan:
         merge = settings.fusion.merge
         plan = plan.plus(1, 0, _asked(merge) + described * turns[-1].max_tokens, merge.max_tokens)
     return plan
+
+
+def planned_fields(settings: Method, views: int) -> Plan:
+    """Where the user's fields are asked apart from the caption, and none has been answered."""
+    if not settings.has_strong_vlm:
+        asked = sum(field.kind == "boolean" for field in settings.fields.values())
+        return Plan(asked, min(asked, 1), 0, asked)
+    if not settings.fields:
+        return Plan()
+    request = prompt("fields") + forms.questions(settings.fields)
+    turn = Turn(prompt=request, max_tokens=forms.tokens_for(settings.fields))
+    return _dialogues(Plan(), 1, min(views, settings.dialogue.views or views), [turn], 1)
 
 
 def _dialogues(plan: Plan, prompts: int, images: int, turns: Sequence[Turn], samples: int) -> Plan:

@@ -17,7 +17,6 @@ from trimarf_assets.models import Models
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
 from trimarf_assets.settings.method import Method
-from trimarf_assets.shipped import prompt as shipped_prompt
 
 _LOW_POLY_FACES = 3_000
 _OPENING_WORDS = 10
@@ -95,8 +94,8 @@ def showing(subject: Subject, settings: Method) -> tuple[list[str], tuple[bytes,
 
 def _begin(subject: Subject, settings: Method) -> _Exchange:
     views, images, about = showing(subject, settings)
-    prompt, fields = fill(settings.structured.prompt, about), forms.ALWAYS_ASKED | settings.fields
-    prompt += f"\n\n{shipped_prompt('structured_fields')}\n\n{forms.questions(fields)}"
+    fields, further = forms.beside_the_caption(settings)
+    prompt = fill(settings.structured.prompt, about) + further
     most = settings.structured.max_tokens + forms.tokens_for(fields)
     chat = Chat(images, (prompt,), subject.seed("structured"), max_tokens=most, schema=forms.schema(fields))
     return _Exchange(subject, views, chat)
@@ -169,7 +168,7 @@ def _candidate(exchange: _Exchange, settings: Method, encoder: ImageTextEncoder)
         "colors": form.colors,
         "materials": form.materials,
         "tags": form.tags,
-        "answers": forms.stored_answers(answer, forms.ALWAYS_ASKED | settings.fields),
+        "answers": forms.stored_answers(answer, forms.beside_the_caption(settings)[0]),
     }
     return [row | asdict(sum((reply.usage for reply in exchange.replies), Usage()))]
 

@@ -81,8 +81,10 @@ def estimated(estimate: "Estimate", settings: "Settings") -> str:
             f"{plan.requests} requests",
             ", on a server with n" if settings.vlm.base_url else "",
         )
+    apart = f", and at most {estimate.for_fields:,} for fields alone" if estimate.for_fields else ""
     return (
-        f"Objects: {estimate.found:,} found, {estimate.to_do:,} to do, {estimate.for_the_vlm:,} for the VLM\n"
+        f"Objects: {estimate.found:,} found, {estimate.to_do:,} to do, "
+        f"{estimate.for_the_vlm:,} for the VLM{apart}\n"
         f"VLM, an object: at most {requests}, {plan.images} images, "
         f"{plan.input_tokens:,} tokens in and {plan.output_tokens:,} out{server} "
         "(the paper: 30 images, 25,000 tokens)\n"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimarf_assets.agents.planning import Plan, planned_chats
+from trimarf_assets.agents.planning import Plan, planned_chats, planned_fields
+from trimarf_assets.engine.lakes import STAGES
 from trimarf_assets.geometry.cameras import VIEW_SETS
-from trimarf_assets.lake import query
+from trimarf_assets.lake import fields, query
 from trimarf_assets.models.endpoint_replies import price
 from trimarf_assets.settings import Settings
 from trimarf_assets.sources.survey import Survey
@@ -29,6 +30,8 @@ class Estimate:
     found: int
     to_do: int
     for_the_vlm: int
+    for_fields: int
+    """Objects that the VLM may be asked about for the user's fields alone."""
     plan: Plan
     """The most that one object asks of the VLM."""
     seconds: float
@@ -44,6 +47,7 @@ def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estim
     """Of the objects that were surveyed. One that is new or has changed needs every stage."""
     db = survey.db
     listed = "(SELECT object_id, content_hash FROM listed WHERE seen AND error IS NULL)"
+    stages = [stage for stage in stages if not STAGES[stage].is_idle(settings)]
     fresh = query.count(db, f"{listed} ANTI JOIN objects USING (object_id, content_hash)")
     unchanged = f"(FROM {listed} SEMI JOIN objects USING (object_id, content_hash))"
     sql = f"SELECT stage, count(*) FROM pending SEMI JOIN {unchanged} USING (object_id) GROUP BY ALL"
@@ -53,19 +57,25 @@ def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estim
     timed = {stage: seconds for stage, seconds, _ in so_far if seconds}
     billed = next((cost for stage, _, cost in so_far if stage == _VLM_STAGE), None)
 
-    plan = planned_chats(settings, len(VIEW_SETS[settings.views.set]))
+    views = len(VIEW_SETS[settings.views.set])
+    plan, apart = planned_chats(settings, views), planned_fields(settings, views)
     seconds = dict.fromkeys(stages, _STAGE_SECONDS) | {_VLM_STAGE: _vlm_seconds(settings, plan)} | timed
     each = billed or price(settings.vlm, plan.input_tokens, plan.output_tokens)
     asked = to_do.get(_VLM_STAGE, 0)
+    with_the_caption = asked if settings.recipe == "structured" else 0
+    for_fields = max(to_do.get(fields.STAGE, 0) - with_the_caption, 0) if apart.requests else 0
+    each_apart = price(settings.vlm, apart.input_tokens, apart.output_tokens) if for_fields else 0
+    waited = 0 if fields.STAGE in timed else for_fields * _vlm_seconds(settings, apart)
     return Estimate(
         found=survey.size,
         to_do=max(to_do.values(), default=0),
         for_the_vlm=asked,
+        for_fields=for_fields,
         plan=plan,
-        seconds=sum(count * seconds[stage] for stage, count in to_do.items()),
+        seconds=waited + sum(count * seconds[stage] for stage, count in to_do.items()),
         is_timed=to_do.keys() <= timed.keys(),
-        cost=None if each is None else asked * each,
-        is_billed=bool(billed),
+        cost=None if each is None or each_apart is None else asked * each + for_fields * each_apart,
+        is_billed=bool(billed) and not for_fields,
     )
 
 
