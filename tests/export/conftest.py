@@ -7,7 +7,8 @@ import pytest
 from tests.lakes import trimarf
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake import query
-from trimarf_assets.lake.schemas import OBJECTS, REVIEW_DECISIONS
+from trimarf_assets.lake.review_tables import CORRECTIONS
+from trimarf_assets.lake.schemas import GROUPS, OBJECTS, REVIEW_DECISIONS
 
 
 class Shelf:
@@ -34,6 +35,23 @@ class Shelf:
             "decided_at": datetime.now(UTC),
         }
         self._lake.append(REVIEW_DECISIONS, pa.Table.from_pylist([row], REVIEW_DECISIONS.schema))
+
+    def correct(self, name, **traits):
+        row = self._objects.filter(object_id=self.ids[name]).row(0, named=True)
+        row |= {"kind": "trait", "corrected_at": datetime.now(UTC)}
+        rows = [row | {"correction_id": name + key, "name": key, "value": v} for key, v in traits.items()]
+        self._lake.append(CORRECTIONS, pa.Table.from_pylist(rows, CORRECTIONS.schema))
+
+    def group(self, **places):
+        """Each name's group and split. The others have none."""
+        rows = [
+            self._objects.filter(object_id=self.ids[name]).row(0, named=True)
+            | {"group_id": id_, "split": split}
+            for name, (id_, split) in places.items()
+        ]
+        self._lake.overwrite(
+            GROUPS, pa.Table.from_pylist(rows, GROUPS.schema), None, self._lake.delta("groups")
+        )
 
     def export(self, out, *options):
         return trimarf("export", out, "--lake", self.path, *options)

@@ -18,6 +18,7 @@ FORMATS = [
     ("out.tar", "webdataset"),
     ("out", "webdataset"),
     ("out", "huggingface"),
+    ("out", "trellis"),
 ]
 DIES_BETWEEN_THE_RENAMES = """
 import os, pathlib, sys

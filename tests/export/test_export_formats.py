@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from tests.lakes import files_of, sql
+from tests.lakes import files_of, sql, trimarf
 from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.export import formats, run
 
@@ -95,6 +95,7 @@ def test_webdataset_keeps_samples_whole_whatever_their_ids(shelf, tmp_path, one_
 def test_huggingface_loads_offline_with_its_pictures_decoded(shelf, tmp_path, one_at_a_time):
     import datasets
 
+    shelf.group(**{name: (name, "train") for name in shelf.ids if name != "broken"})
     shelf.describe("ball", license="[CC](http://x) | <b>")
     shelf.export(tmp_path / "hf", "--format", "huggingface", *EVERYTHING).succeeds()
     assert len(list((tmp_path / "hf" / "data").iterdir())) == 3
@@ -106,6 +107,22 @@ def test_huggingface_loads_offline_with_its_pictures_decoded(shelf, tmp_path, on
         assert_belongs_together(row["name"], row["images"][3], row["cloud"], row["cameras"][3])
     card = (tmp_path / "hf" / "README.md").read_text(encoding="utf-8")
     assert r"| \[CC\]\(http\:\/\/x\) \| \<b\> | 1 |" in card and "| Not stated | 2 |" in card
+
+
+def test_huggingface_has_the_splits_with_typed_traits_and_fields(shelf, tmp_path):
+    import datasets
+
+    field = ("--set", "fields.is_round.type=boolean", "--set", "fields.is_round.question=Is it round?")
+    trimarf("run", "--lake", shelf.path, *field).succeeds()
+    shelf.group(ball=("a", "test"), can=("a", "test"))
+    shelf.describe("can", metadata='{"split": "Held out/1"}')
+    done = shelf.export(tmp_path / "hf", "--format", "huggingface").succeeds()
+    assert "different splits, in 1 of the groups" in done.err and "1 of the objects have no group" in done.err
+    splits = datasets.load_dataset(str(tmp_path / "hf"), cache_dir=str(tmp_path / "cache"))
+    ids = {name: list(rows["id"]) for name, rows in splits.items()}
+    assert ids == {"train": ["boîte rouge"], "test": ["ball"], "held_out_1": ["can"]}
+    types = {name: splits["test"].features[name].dtype for name in ("is_round", "faces", "quality")}
+    assert types == {"is_round": "bool", "faces": "int64", "quality": "float64"}
 
 
 @pytest.mark.parametrize("form", ["webdataset", "huggingface"])

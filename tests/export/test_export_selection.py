@@ -47,6 +47,36 @@ def test_filters_by_licence_and_by_sql(shelf, exported):
     ]
 
 
+def test_filters_on_traits_and_keeps_nsfw_out_until_asked(shelf, exported):
+    shelf.correct("can", is_nsfw="true")
+    shelf.decide("can", "accept")
+    ids, report = exported("--all")
+    assert ids == ["ball", "boîte rouge"] and "1 flagged as NSFW" in report
+    assert exported("--nsfw", "--where", "faces > 12 AND traits.is_nsfw")[0] == ["can"]
+
+
+def test_counts_duplicates_and_gives_one_of_those_that_pass_the_filters(shelf, exported):
+    shelf.group(ball=("a", "test"), can=("a", "test"))
+    assert "Splits: 2 test.\nDuplicates among them: 1." in exported()[1]
+    ids, report = exported("--one-per-group")
+    assert ids == ["ball"] and "among them: 0." in report and "1 not grouped yet, 1 copies" in report
+    assert exported("--one-per-group", "--where", "name <> 'tree'")[0] == ["can"]
+
+
+def test_a_benchmark_stays_out_with_its_copies(shelf, exported, source, tmp_path):
+    (listed := tmp_path / "benchmark.txt").write_text("BALL\r\nunknown\r\n", encoding="utf-8-sig")
+    shelf.group(can=("a", "train"))
+    shelf.export(tmp_path / "a.csv", "--exclude", listed).fails("1 of the objects to exclude have no group")
+    shelf.group(ball=("a", "train"), can=("a", "train"), **{"boîte rouge": ("b", "train")})
+    shelf.decide("ball", "reject")
+    ids, report = exported("--exclude", listed)
+    assert ids == ["boîte rouge"] and "2 excluded" in report
+    assert "such as unknown" in shelf.export(tmp_path / "a.csv", "--exclude", listed).err
+    shelf.export(tmp_path / "a.csv", "--exclude", source).fails("3 excluded")
+    listed.write_text("unknown")
+    shelf.export(tmp_path / "a.csv", "--exclude", listed).fails("none of the objects")
+
+
 def test_ids_are_cap3ds_and_a_shared_one_stays_with_the_earliest_object(shelf, exported):
     for name in shelf.ids:
         shelf.describe(name, export_id=None)
@@ -66,6 +96,11 @@ def test_ids_are_cap3ds_and_a_shared_one_stays_with_the_earliest_object(shelf, e
         (["a.jsonl", "--where", "false"], "nothing to export. Left out 4: 1 failed, 3 not matching"),
         (["a.jsonl", "--license", "MIT"], "No object has the license 'mit'"),
         (["a.csv", "--views"], "only ids and captions"),
+        (["a.jsonl", "--exclude", "nowhere"], "neither a source"),
+        (["a.parquet", "--renders", "4"], "needs a folder"),
+        (["a", "--format", "trellis", "--views"], "Give --renders"),
+        (["a", "--format", "trellis", "--renders", "1", "--render-size", "9999"], "from 64 to 2048"),
+        (["a", "--format", "xmp", "--clouds"], "only text"),
         (["a.txt"], "Give --format"),
         (["s3://bucket/a.csv"], "on this machine"),
         ([".", "--format", "huggingface"], "name a new one"),

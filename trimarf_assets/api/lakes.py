@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from trimarf_assets.api import File, Profile, as_options
@@ -82,9 +83,14 @@ def export_captions(
     everything: bool = False,
     where: str | None = None,
     licenses: str | Sequence[str] = (),
+    exclude: File | Sequence[File] = (),
+    one_per_group: bool = False,
+    nsfw: bool = False,
     views: bool = False,
     cameras: bool = False,
     clouds: bool = False,
+    renders: int = 0,
+    render_size: int = 512,
     progress: Progress = unwatched,
 ) -> "Exported":
     """Write the accepted captions as a data set. The arguments are the options of `trimarf export`."""
@@ -92,7 +98,9 @@ def export_captions(
     from trimarf_assets.export.run import export
     from trimarf_assets.export.selection import Filter
 
-    wanted, extras = Filter(everything, where, _several(licenses)), Extras(views, cameras, clouds)
+    benchmarks = list(map(str, [exclude] if isinstance(exclude, str | PathLike) else exclude))
+    wanted = Filter(everything, where, _several(licenses), benchmarks, one_per_group, nsfw)
+    extras = Extras(views, cameras, clouds, renders, render_size)
     return export(open_lake(str(lake)), str(out), format, wanted, extras, progress)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,16 +14,22 @@ from filelock import FileLock, Timeout
 from trimarf_assets.errors import TrimarfError
 
 MANIFEST = ".trimarf-export.json"
-"""In a folder: the size of each file that the export wrote."""
+"""In a folder: the size of each file that the export wrote. An object's renders count as one."""
+KEPT = "kept"
+"""Beside a draft, a folder that outlives an export that did not finish."""
 _LITTER = (".DS_Store", "Thumbs.db")
 
 IsExport = Callable[[Path], bool]
 
 
-def place(out: str | Path) -> Path:
+def local(out: str | Path) -> Path:
     if re.match(r"\w{2,}:/", str(out)) or str(out) == "-":
         raise TrimarfError("An export goes to a file or a folder on this machine.")
-    path = Path(out).expanduser().resolve()
+    return Path(out).expanduser().resolve()
+
+
+def place(out: str | Path) -> Path:
+    path = local(out)
     if path == Path.cwd().resolve() or os.path.ismount(path):
         raise TrimarfError(
             f"An export takes its folder's place, so name a new one, such as {path / 'export'}."
@@ -50,6 +57,7 @@ def staged(targets: dict[Path, IsExport | None]) -> Iterator[Path]:
                 main.rename(work / "old")
             for target in targets:
                 (new / target.name).replace(target)
+            shutil.rmtree(work / KEPT, ignore_errors=True)
         finally:
             _tidy(work, main)
 
@@ -75,7 +83,8 @@ def _tidy(work: Path, main: Path) -> None:
     if (work / "old").exists() and not main.exists():
         (work / "old").rename(main)
     for folder in filter(Path.is_dir, work.iterdir()):
-        shutil.rmtree(folder)
+        if folder.name != KEPT or not any(folder.iterdir()):
+            shutil.rmtree(folder)
 
 
 def _check(targets: dict[Path, IsExport | None]) -> None:
@@ -94,22 +103,24 @@ def _check_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise TrimarfError(f"This format is a folder, and {folder} is a file.")
     written = json.loads((folder / MANIFEST).read_bytes()) if (folder / MANIFEST).exists() else {}
-    for name, size in _sizes(folder):
+    for name, size in _sizes(folder).items():
         if written.get(name) != size:
             raise TrimarfError(
                 f"{folder} holds {name}, which is new or changed since any export. Give another folder."
             )
 
 
-def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
+def _sizes(folder: Path) -> Counter[str]:
+    sizes: Counter[str] = Counter()
     for path in folder.rglob("*"):
         if path.name not in (MANIFEST, *_LITTER) and (path.is_symlink() or not path.is_dir()):
-            yield path.relative_to(folder).as_posix(), path.lstat().st_size
+            sizes["/".join(path.relative_to(folder).parts[:2])] += path.lstat().st_size
+    return sizes
 
 
 def _seal(new: Path) -> None:
     for folder in filter(Path.is_dir, new.iterdir()):
-        (folder / MANIFEST).write_text(json.dumps(dict(sorted(_sizes(folder)))), encoding="utf-8")
+        (folder / MANIFEST).write_text(json.dumps(dict(sorted(_sizes(folder).items()))), encoding="utf-8")
     # Without this, a power cut could keep the rename and lose the contents.
     for path in filter(Path.is_file, new.rglob("*")):
         with path.open("ab") as file:

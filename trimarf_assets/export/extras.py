@@ -22,8 +22,12 @@ class Extras:
     views: bool = False
     cameras: bool = False
     clouds: bool = False
+    renders: int = 0
+    """Views of each object to draw anew, to train on."""
+    render_size: int = 512
 
-    def __bool__(self) -> bool:
+    @property
+    def are_stored(self) -> bool:
         return self.views or self.cameras or self.clouds
 
 

@@ -1,13 +1,15 @@
 """The export formats: which files each consists of."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import yaml
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.export import writers
+from trimarf_assets.export import trellis, writers
 from trimarf_assets.export.destination import IsExport
 from trimarf_assets.export.writers import Chunks
 from trimarf_assets.settings import Settings
@@ -24,7 +26,8 @@ class About:
     """What a folder's data set card states."""
 
     settings: Settings
-    licenses: Sequence[tuple[str | None, int]]
+    licenses: Mapping[str | None, int]
+    splits: Mapping[str | None, int]
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,9 @@ def package(form: str, out: Path) -> Package:
             return Package({out: None}, _webdataset)
         case "huggingface":
             return Package({out: None}, _huggingface)
-    known = ", ".join(dict.fromkeys([*SUFFIXES.values(), "huggingface"]))
+        case "trellis":
+            return Package({out: None}, _trellis)
+    known = ", ".join([*SUFFIXES.values(), "huggingface", "trellis", "xmp"])
     raise TrimarfError(f"There is no format named {form}. Choose from: {known}.")
 
 
@@ -75,22 +80,38 @@ def _cap3d(chunks: Chunks, path: Path, about: About) -> None:
 
 
 def _webdataset(chunks: Chunks, folder: Path, about: About) -> None:
-    chunks = _begin_folder(chunks, folder, about, "*.tar")
+    chunks = _begin_folder(chunks, folder, about, {"train": "*.tar"})
     for number, shard in enumerate(writers.split(chunks, SHARD_BYTES, TAR_SAMPLES)):
         writers.write_tar(shard, folder / f"shard-{number:06d}.tar")
 
 
 def _huggingface(chunks: Chunks, folder: Path, about: About) -> None:
-    chunks = _begin_folder(map(writers.with_pictures, chunks), folder, about, "data/train-*.parquet")
+    """Each chunk is of one split, and they come in the order of `in_split_order`."""
+    files = {name: f"data/{name}-*.parquet" for name in map(_split_name, in_split_order(about.splits))}
+    chunks = _begin_folder(map(writers.with_pictures, chunks), folder, about, files)
     (folder / "data").mkdir()
-    for number, shard in enumerate(writers.split(chunks, SHARD_BYTES)):
-        writers.write_parquet(shard, folder / "data" / f"train-{number:05d}.parquet")
+    for name, own in groupby(chunks, lambda rows: _split_name(rows["split"][0].as_py())):
+        for number, shard in enumerate(writers.split(own, SHARD_BYTES)):
+            writers.write_parquet(shard, folder / "data" / f"{name}-{number:05d}.parquet")
 
 
-def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: str) -> Chunks:
+def in_split_order(splits: Iterable[str | None]) -> list[str | None]:
+    return sorted(splits, key=lambda split: (_split_name(split) != "train", _split_name(split)))
+
+
+def _split_name(split: str | None) -> str:
+    """`datasets` takes only word characters, and keeps `all` for itself."""
+    return re.sub(r"\W+|(?<=^all)$", "_", split or "train")[:100]
+
+
+def _trellis(chunks: Chunks, folder: Path, about: About) -> None:
+    trellis.write(_begin_folder(chunks, folder, about, {"train": "metadata.csv"}), folder)
+
+
+def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: Mapping[str, str]) -> Chunks:
     """Writes the card. The rows that it returns write the attribution as they pass."""
     folder.mkdir()
-    files = [{"split": "train", "path": data_files}]
+    files = [{"split": split, "path": path} for split, path in data_files.items()]
     # The hub takes only a language's code, not its name.
     code = "en" if about.settings.is_english else about.settings.language.lower().partition("-")[0]
     head = {
@@ -101,9 +122,11 @@ def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: str) -
     card = (RESOURCES / "templates" / "dataset_card.md").read_text(encoding="utf-8")
     text = card.format(
         head=yaml.safe_dump(head, sort_keys=False),
-        captions=sum(objects for _, objects in about.licenses),
+        captions=sum(about.licenses.values()),
         model=as_markdown(_model_name(about.settings.vlm.model)),
-        licenses="\n".join(f"| {as_markdown(name or 'Not stated')} | {n:,} |" for name, n in about.licenses),
+        licenses="\n".join(
+            f"| {as_markdown(name or 'Not stated')} | {n:,} |" for name, n in about.licenses.items()
+        ),
     )
     (folder / "README.md").write_text(text, encoding="utf-8")
     return writers.attributed(chunks, folder / "attribution.csv")

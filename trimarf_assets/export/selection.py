@@ -1,7 +1,8 @@
 """Which captions go into an export, under which ids, and why the other objects stay out."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import duckdb
 import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.export.exclusion import bar
 from trimarf_assets.lake import query, views
+from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, among, by_partition, literal
 from trimarf_assets.sources.addresses import IS_REMOTE, without_query
@@ -21,19 +24,38 @@ MEMORY = "400MB"
 _PARTITIONS = 20
 _SCRATCH_FORMAT = "FORMAT parquet, COMPRESSION lz4, ROW_GROUP_SIZE 16384"
 
-COLUMNS = (
+_COLUMNS = (
     *("id", "caption", "name", "short_caption", "long_caption", "colors", "materials", "tags", "score"),
     *("status", "reasons", "decision", "duplicate_of", "missing", "updated_at"),
     *("object_id", "source", "source_id", "title", "uri", "sha256", "license"),
 )
+"""The others of `captions` and `traits` follow these."""
 _OF_THE_CATALOG = ("id", "source_id", "title", "uri", "sha256")
-_KEYS = ("batch", "content_hash")
+
+# No column of a user's has a space in its name.
+CATALOG = "catalog row"
+FILE_KEY = "file key"
+"""The main file's digest, or the content's where that is unknown or an earlier object has it."""
+_WHY = '"why not"'
 
 # An export is handed on, so it names no folder of this machine. A manifest's file may have its full path
 # for a `source_id`.
 _WITHOUT_FOLDERS = f"""
     if(NOT {IS_REMOTE} AND source_id = uri, path, {without_query("source_id")}) AS source_id,
     if({IS_REMOTE}, {without_query("uri")}, path) AS uri
+"""
+_REUSED = """
+    SELECT DISTINCT content_hash FROM (SELECT sha256, content_hash FROM objects) JOIN (
+        SELECT sha256, arg_min(content_hash, position) AS first FROM objects
+        GROUP BY sha256 HAVING min(content_hash) <> max(content_hash)
+    ) USING (sha256)
+    WHERE content_hash <> first
+"""
+_FILE_KEY = """
+    if(
+        regexp_full_match(catalog.sha256, '[0-9a-fA-F]{64}') AND chosen.content_hash NOT IN (FROM reused),
+        catalog.sha256, chosen.content_hash
+    )
 """
 
 
@@ -42,8 +64,35 @@ class Filter:
     everything: bool = False
     """Captions of every status, and those whose file has gone."""
     where: str | None = None
-    """A SQL condition on `captions`."""
+    """A SQL condition on `captions` and `traits`."""
     licenses: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    """Sources, or files of ids. Their objects stay out, with all their copies."""
+    one_per_group: bool = False
+    nsfw: bool = False
+    one_per_content: bool = False
+    under: Path | None = None
+    """Only the objects whose files lie in this folder."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """Of the objects that go out."""
+
+    duplicates: int
+    ungrouped: int
+    unscored: int
+    straddling: int
+    """Groups that lie in several splits, which only a manifest can cause."""
+
+
+def is_internal(column: str) -> bool:
+    return " " in column or column in ("batch", "content_hash")
+
+
+def lies_under(folder: Path) -> str:
+    """A condition on `objects`."""
+    return f"starts_with(uri, {literal(str(folder).rstrip(os.sep) + os.sep)})"
 
 
 class Shipment:
@@ -57,16 +106,26 @@ class Shipment:
         self._db = db = query.frugal(query.connect(lake), MEMORY, scratch / "selection")
         if wanted.licenses:
             check_known(db, "FROM objects", "license", _lowered(wanted.licenses))
-        columns = ", ".join(name for name in (*COLUMNS, *_KEYS) if name not in _OF_THE_CATALOG)
-        judged = f"FROM stg_captions AS captions SELECT {columns}, {_why_left_out(wanted)} AS why"
+        self.notes = bar(db, wanted.exclude) if wanted.exclude else []
+        judged = f"""
+            FROM (SELECT *, {_why_left_out(wanted)} AS {_WHY}
+                FROM captions LEFT JOIN traits USING (object_id))
+            JOIN (SELECT object_id, batch, content_hash, position AS "in turn" FROM objects) USING (object_id)
+        """
         try:
             db.execute(f"COPY ({judged}) TO {literal(str(scratch / 'judged'))} ({_SCRATCH_FORMAT})")
         except (duckdb.ProgrammingError, duckdb.DataError) as error:
             if wanted.where is None:
                 raise
             raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
-        db.execute(f"CREATE TEMP VIEW judged AS FROM {views.parquet([scratch / 'judged'])}")
-        self.left_out = Counter(dict(db.execute("SELECT why, count(*) FROM judged GROUP BY ALL").fetchall()))
+        stored = views.parquet([scratch / "judged"])
+        db.execute(f"CREATE TEMP VIEW judged AS {self._without_copies(stored, wanted)}")
+        names = db.sql("FROM judged").columns
+        self.further = [name for name in names if name not in _COLUMNS and not is_internal(name)]
+        """The columns of fields, manifests and traits."""
+        self.left_out = Counter(
+            dict(db.execute(f"SELECT {_WHY}, count(*) FROM judged GROUP BY 1").fetchall())
+        )
         """Objects, by reason."""
         captioned, failed = (
             self.left_out.total(),
@@ -74,43 +133,92 @@ class Shipment:
         )
         self.size: int = self.left_out.pop(None, 0)
         self.left_out += Counter(failed=failed, pending=query.count(db, "objects") - captioned - failed)
+        db.execute(f"CREATE TEMP VIEW going AS FROM judged WHERE {_WHY} IS NULL")
+        db.execute(f"CREATE TEMP TABLE shared AS {contested('objects')}")
 
-    def licenses(self) -> list[tuple[str | None, int]]:
-        sql = "SELECT license, count(*) FROM judged WHERE why IS NULL GROUP BY ALL ORDER BY 2 DESC, 1"
-        return self._db.execute(sql).fetchall()
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        """Count as left out, by their ids, objects that could not be written after all."""
+        self.left_out.update(reasons.values())
+        self._db.register("unwritten", pa.table({"object_id": pa.array(list(reasons), pa.string())}))
+        rest = f"FROM judged ANTI JOIN unwritten USING (object_id) WHERE {_WHY} IS NULL"
+        self._db.execute(f"CREATE OR REPLACE TEMP VIEW going AS {rest}")
 
-    def rows(self, at_once: int, as_stored: bool) -> Iterator[pa.RecordBatch]:
-        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files."""
-        self._db.execute(f"CREATE TEMP TABLE shared AS {contested('objects')}")
-        files = by_partition(self._lake.files(OBJECTS.name))
-        found = self._db.execute("SELECT DISTINCT batch FROM judged WHERE why IS NULL ORDER BY 1").fetchall()
+    def counts(self, column: str) -> dict[str | None, int]:
+        """The commonest value first."""
+        sql = f"SELECT {column}, count(*) FROM going GROUP BY ALL ORDER BY 2 DESC, 1"
+        return dict(self._db.execute(sql).fetchall())
+
+    def census(self) -> Census:
+        [row] = self._db.execute("""
+            SELECT sum(objects - 1), sum(ungrouped), sum(unscored), count(*) FILTER (is_split) FROM (
+                SELECT count(*) AS objects, count(*) - count(group_id) AS ungrouped,
+                    count(*) - count(quality) AS unscored, min(split) <> max(split) AS is_split
+                FROM going GROUP BY coalesce(group_id, duplicate_of, object_id)
+            )
+        """).fetchall()
+        return Census(*(count or 0 for count in row))
+
+    def rows(
+        self, at_once: int, as_stored: bool, with_files: bool, where: str = "true"
+    ) -> Iterator[pa.RecordBatch]:
+        """With `batch` and `content_hash`. In a partition: in the catalog's order, or that of its files.
+
+        `with_files` adds `CATALOG` and `FILE_KEY`.
+        """
+        files, going = by_partition(self._lake.files(OBJECTS.name)), f"(FROM going WHERE {where})"
+        columns = [
+            f"{'catalog' if name in _OF_THE_CATALOG else 'chosen'}.{quoted(name)}"
+            for name in (*_COLUMNS, *self.further, "batch", "content_hash")
+        ]
+        if with_files:
+            self._db.execute(f"CREATE TEMP TABLE IF NOT EXISTS reused AS {_REUSED}")
+            columns += [f"catalog.whole AS {quoted(CATALOG)}", f"{_FILE_KEY} AS {quoted(FILE_KEY)}"]
+        found = self._db.execute(f"SELECT DISTINCT batch FROM {going} ORDER BY 1").fetchall()
         for start in range(0, len(found), _PARTITIONS):
             batches = [batch for (batch,) in found[start : start + _PARTITIONS]]
             stored = views.scan(OBJECTS, [file for batch in batches for file in files[batch]])
             yield from self._db.sql(f"""
                 WITH catalog AS (
-                    SELECT export_id AS id, object_id, hint AS title, sha256, position, {_WITHOUT_FOLDERS}
-                    FROM ({with_export_ids(f"({stored})", "shared")})
-                ),
-                named AS (
-                    FROM judged JOIN catalog USING (object_id)
-                    WHERE why IS NULL AND batch BETWEEN {literal(batches[0])} AND {literal(batches[-1])}
+                    SELECT export_id AS id, object_id, hint AS title, sha256, whole, {_WITHOUT_FOLDERS}
+                    FROM ({with_export_ids(f"({stored})", "shared")}) AS whole
                 )
-                SELECT {", ".join((*COLUMNS, *_KEYS))}
-                FROM named ORDER BY batch, {"object_id" if as_stored else "position"}
+                SELECT {", ".join(columns)}
+                FROM {going} AS chosen JOIN catalog USING (object_id)
+                WHERE batch BETWEEN {literal(batches[0])} AND {literal(batches[-1])}
+                ORDER BY batch, {"object_id" if as_stored else '"in turn"'}
             """).to_arrow_reader(at_once)
 
     def close(self) -> None:
         self._db.close()
 
+    def _without_copies(self, stored: str, wanted: Filter) -> str:
+        """Of the copies that passed the filters, the earliest goes out, unless it alone has no colours."""
+        if not (wanted.one_per_group or wanted.one_per_content):
+            return f"FROM {stored}"
+        self._db.execute(f"""
+            CREATE TEMP TABLE firsts AS
+            SELECT arg_min(object_id, (is_bare IS true, "in turn")) AS object_id FROM {stored}
+            WHERE {_WHY} IS NULL GROUP BY {"group_id" if wanted.one_per_group else "content_hash"}
+        """)
+        why = f"coalesce({_WHY}, if(object_id IN (FROM firsts), NULL, 'copy'))"
+        return f"SELECT * REPLACE ({why} AS {_WHY}) FROM {stored}"
+
 
 def _why_left_out(wanted: Filter) -> str:
     """Filters come first, so that the statuses are counted among the captions that were asked for."""
     reasons = {}
+    if wanted.under:
+        reasons["elsewhere"] = f"NOT {lies_under(wanted.under)}"
     if wanted.licenses:
         reasons["license"] = f"({among('lower(license)', _lowered(wanted.licenses))}) IS NOT true"
     if wanted.where is not None:
         reasons["where"] = f"({wanted.where}\n) IS NOT true"  # it may end in a comment
+    if wanted.exclude:
+        reasons["excluded"] = "object_id IN (FROM barred)"
+    if not wanted.nsfw:
+        reasons["nsfw"] = "is_nsfw"
+    if wanted.exclude or wanted.one_per_group:
+        reasons["ungrouped"] = "group_id IS NULL"
     if not wanted.everything:
         reasons |= {
             "rejected": "decision = 'reject'",

@@ -32,12 +32,12 @@ def _csv(path: Path, columns: Sequence[str], has_header: bool) -> Iterator[Calla
         writer.writerows([columns] if has_header else [])
 
         def write(rows: pa.RecordBatch) -> None:
-            writer.writerows(zip(*(map(_cell, rows[name].to_pylist()) for name in columns), strict=True))
+            writer.writerows(zip(*(map(as_cell, rows[name].to_pylist()) for name in columns), strict=True))
 
         yield write
 
 
-def _cell(text: str | None) -> str:
+def as_cell(text: str | None) -> str:
     """On one line, as many readers split these files by line."""
     return for_spreadsheet(" ".join((text or "").splitlines()))
 

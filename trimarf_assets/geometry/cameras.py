@@ -60,6 +60,12 @@ def trial_cameras(scene: Scene, turns: list[np.ndarray]) -> list[Camera]:
     return _around(scene, {str(number): turn.T @ _turn(*_TRIAL) for number, turn in enumerate(turns)})
 
 
+def looking_from(around: float, up: float, distance: float) -> np.ndarray:
+    """The (4, 4) pose of a camera that looks at the origin. The angles are as in `_ANGLES`."""
+    turn = _turn(around, up)
+    return _pose(turn, distance * turn[:, 2])
+
+
 def _around(scene: Scene, turns: dict[str, np.ndarray]) -> list[Camera]:
     outline = np.ascontiguousarray(np.concatenate([_outline(part) for part in scene.parts]).T)
     return [_framing(name, turn, outline) for name, turn in turns.items()]

@@ -37,6 +37,7 @@ _SHADERS = Path(__file__).with_name("shaders")
 _MODES = {1: GL.GL_POINTS, 2: GL.GL_LINES, 3: GL.GL_TRIANGLES}
 _WRAPS = {"repeat": GL.GL_REPEAT, "clamp": GL.GL_CLAMP_TO_EDGE, "mirror": GL.GL_MIRRORED_REPEAT}
 _PAINT_SIDE = 96
+_SURVEY = "SURVEY"
 _IN_PLACE = np.eye(4)
 # The winding that is drawn, and the vertex shader's `push`.
 _AS_THEY_COME, _FRONTS, _BACKS = (GL.GL_CCW, 0.0), (GL.GL_CCW, 1.0), (GL.GL_CW, 1.0001)
@@ -70,12 +71,16 @@ class Studio:
         return self._shoot(camera, 0, min(_PAINT_SIDE, self._size), {"white_gain": 0.0, "only_paint": True})
 
     def cut_out(self, camera: Camera) -> np.ndarray:
-        """(size, size, 4) uint8 over nothing. The colours are not multiplied by alpha."""
-        over_black = self.draw(camera, 0).astype(np.float32)
+        """(size, size, 4) uint8 over nothing, with lights that stay put. Alpha is straight."""
+
+        def over(background: int) -> np.ndarray:
+            return self._shoot(camera, background, self._size, {}, "FIXED_LIGHTS").astype(np.float32)
+
+        over_black = over(0)
         alpha = over_black[..., 3:]
         # pyrender blends alpha as it does a colour, so what a clear part covers is told by a second picture.
         if any(node.mesh.primitives[0].see_through for node in self._scene.mesh_nodes):
-            alpha = 255 - (self.draw(camera, 255) - over_black)[..., 1:2]
+            alpha = 255 - (over(255) - over_black)[..., 1:2]
         colors = over_black[..., :3] * (255 / alpha.clip(1))
         return np.dstack([colors, alpha]).clip(0, 255).round().astype(np.uint8)
 
@@ -85,19 +90,21 @@ class Studio:
         Its (size, size) depth along the camera's axis, which is infinite where there is none, and its
         (size, size, 3) unit normal in the camera's frame. Lines and points have no normal, and get zeros.
         """
-        colors, buffer = self._shoot(camera, 0, self._size, None)
+        colors, buffer = self._shoot(camera, 0, self._size, {}, _SURVEY)
         depth = camera.near * camera.far / (camera.far - buffer * (camera.far - camera.near))
         normals = (colors[..., :3] / np.float32(127.5) - 1) * (colors[..., :3].any(axis=2, keepdims=True))
         return np.where(buffer < 1, depth, np.inf), normals
 
-    def _shoot(self, camera: Camera, background: int, size: int, uniforms: dict[str, Any] | None) -> Any:
+    def _shoot(
+        self, camera: Camera, background: int, size: int, uniforms: dict[str, Any], mode: str = "STUDIO"
+    ) -> Any:
         lens = self._camera.camera
         lens.yfov, lens.znear, lens.zfar = camera.yfov, camera.near, camera.far
         self._scene.set_pose(self._camera, camera.pose)
         self._scene.bg_color = np.array([*[background / 255] * 3, 0.0])
         context = _context()
         context.viewport_width = context.viewport_height = self._size
-        context._renderer.side, context._renderer.uniforms = size, uniforms
+        context._renderer.side, context._renderer.uniforms, context._renderer.mode = size, uniforms, mode
         try:
             return context.render(self._scene)
         except GL.GLError as error:
@@ -253,13 +260,14 @@ class _Renderer(pyrender.Renderer):
         self._program_cache = ShaderProgramCache(str(_SHADERS))
         self.side = width
         """Of the corner that is drawn in. Buffers of another size would take longer to make than to fill."""
-        self.uniforms: dict[str, Any] | None = {}
-        """Of the lighting. With None, normals and depth are drawn."""
+        self.uniforms: dict[str, Any] = {}
+        self.mode = "STUDIO"
+        """A name that is defined for the shaders."""
 
     def _forward_pass(self, scene: Any, flags: int, seg_node_map: None = None) -> Any:
         """Draw what is solid, then what is clear from far to near."""
         self._configure_forward_pass_viewport(flags)
-        if is_survey := self.uniforms is None:  # Smoothing an edge would give depths that are on no surface.
+        if is_survey := self.mode == _SURVEY:  # Smoothing an edge would give depths that are on no surface.
             GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, self._main_fb)
         GL.glViewport(0, 0, self.side, self.side)
         GL.glEnable(GL.GL_SCISSOR_TEST)
@@ -278,7 +286,7 @@ class _Renderer(pyrender.Renderer):
             *((p, True) for p in primitives if p.has_solid),
             *((p, False) for p in clear),
         ]:
-            defines = primitive.defines | ({"SURVEY": 1} if is_survey else {})
+            defines = primitive.defines | {self.mode: 1}
             program = self._program_cache.get_program("studio.vert", "studio.frag", defines=defines)
             if not program._in_context():
                 _compile(program)
@@ -288,7 +296,7 @@ class _Renderer(pyrender.Renderer):
                 "V": view,
                 "P": projection,
                 "alpha_range": alpha_range,
-                **(self.uniforms or {}),
+                **self.uniforms,
                 **primitive.uniforms,
             }.items():
                 program.set_uniform(name, value)

@@ -18,11 +18,13 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.machine import own_process
-from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions
+from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions, TrainingViews
 
 OUT_OF_MEMORY = 77
 
 _WATCH_SECONDS = 0.1
+_GUESTS: dict[type, str] = {Mesh: "trials", TrainingViews: "training_views"}
+"""The other modules that draw in the workers of `views`."""
 
 
 def start(stage: str, limits: Limits, threads: int, scratch: str) -> None:
@@ -58,7 +60,7 @@ def describe(stage: str) -> str:
 def work(
     stage: str, file: ModelFile, stance: Stance, seed: int, options: MeshOptions, limits: Limits
 ) -> list[dict[str, Any]]:
-    return _module("trials" if isinstance(options, Mesh) else stage).rows(file, stance, seed, options, limits)
+    return _module(_GUESTS.get(type(options), stage)).rows(file, stance, seed, options, limits)
 
 
 def _module(stage: str) -> ModuleType:

@@ -36,8 +36,17 @@ class Cloud(Section):
     """Points in each cloud."""
 
 
-MeshOptions = Mesh | Views | Cloud
-"""What a mesh worker is to make: trial views, views or a cloud."""
+class TrainingViews(Section):
+    """An export's, and so no part of a lake's settings."""
+
+    count: int
+    size: int
+    scratch: str
+    """A folder in which the worker may write."""
+
+
+MeshOptions = Mesh | Views | Cloud | TrainingViews
+"""What a mesh worker is to make: trial views, views, a cloud, or views to train on."""
 
 
 class Limits(Section):

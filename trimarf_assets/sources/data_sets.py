@@ -18,7 +18,7 @@ from trimarf_assets.sources.web import Web
 
 ABO = "https://amazon-berkeley-objects.s3.amazonaws.com/3dmodels"
 _EXAMPLES = 3
-_ID_HEADINGS = ("fileidentifier", "uid", "3dmodel_id", "source_id", "id", "sha256")
+_ID_HEADINGS = ("fileidentifier", "uid", "3dmodel_id", "source_id", "id", "sha256", "object_id")
 
 
 def data_set(db: Connection, spec: Spec, web: Web, notes: list[str]) -> str:
@@ -41,7 +41,7 @@ def data_set(db: Connection, spec: Spec, web: Web, notes: list[str]) -> str:
 
 def _listed_in(db: Connection, rows: str, path: Path, notes: list[str]) -> str:
     """By the data set's id, by its last part (a Sketchfab uid), or by digest (as Cap3D has them)."""
-    wanted = _read_ids(path)
+    wanted = read_ids(path)
     ids = _registered(db, pa.table({"id": pa.array(list(wanted), pa.string())}))
     names = ("lower(source_id)", "lower(string_split(uri, '/')[-1])", "sha256")
     matching = " OR ".join(f"{name} IN (FROM {ids})" for name in names)
@@ -81,7 +81,7 @@ def _xl(db: Connection, chosen: Subset, web: Web) -> str:
 
 def _v1(db: Connection, chosen: Subset, web: Web) -> str:
     paths: dict[str, str] = objaverse.v1_index("object-paths.json.gz", web)
-    wanted = [set(_read_ids(chosen.ids))] if chosen.ids else []
+    wanted = [set(read_ids(chosen.ids))] if chosen.ids else []
     if chosen.lvis:
         categories = objaverse.v1_index("lvis-annotations.json.gz", web).values()
         wanted.append({uid.lower() for uids in categories for uid in uids})
@@ -128,7 +128,7 @@ def check_known(db: Connection, rows: str, key: str, values: Collection[str]) ->
         )
 
 
-def _read_ids(path: Path) -> dict[str, str]:
+def read_ids(path: Path) -> dict[str, str]:
     """Each as it is compared, with the way that it was written."""
     frame = read_listing(path, _ID_HEADINGS)
     if (name := column(frame, (*_ID_HEADINGS, "line"))) is None:

@@ -35,8 +35,15 @@ MAP(specular_map, specular_map_u, specular_map_v, specular_map_at)
 
 out vec4 pixel;
 
+#ifdef FIXED_LIGHTS
+// Views to train on must agree on a surface's colour, so there the lights stand still.
+uniform mat4 V;
+#define KEY (mat3(V) * vec3(-0.35, 0.8, 0.487))
+#define FILL (mat3(V) * vec3(0.7, -0.2, -0.686))
+#else
 const vec3 KEY = vec3(-0.5, 0.5, 0.707);
 const vec3 FILL = vec3(0.76, -0.05, 0.648);
+#endif
 
 // Polynomial and square-root fits of the sRGB curves: pow() is slow on a software driver.
 vec3 to_linear(vec3 c) {
@@ -80,6 +87,9 @@ void main() {
     // Lines and points have no shading, so the far ones are dimmed to show depth.
     float dim = mix(1.0, 0.55, gl_FragCoord.z * finish.w);
     pixel = vec4(to_srgb(clamp(color.rgb * dim + glow, 0.0, 1.0)), 1.0);
+#ifdef SURVEY
+    pixel = vec4(0.0, 0.0, 0.0, 1.0);
+#endif
 #else
     vec3 dx = dFdx(view_position), dy = dFdy(view_position);
     vec3 facet = normalize(cross(dx, dy));
@@ -89,6 +99,10 @@ void main() {
     vec3 given = normalize(view_normal);
     float agreement = dot(given, facet);
     n = abs(agreement) > 0.05 ? given * sign(agreement) : facet;
+#endif
+#ifdef SURVEY
+    pixel = vec4(0.5 + 0.5 * n, 1.0);
+    return;
 #endif
 #ifdef HAS_NORMAL_MAP
     vec2 place = PLACE(normal_map), du = dFdx(place), dv = dFdy(place);
@@ -115,6 +129,9 @@ void main() {
     float edge = (1.0 - facing) * (1.0 - facing);
     float key = max(dot(n, KEY), 0.0);
     float light = (0.22 + 0.1 * n.y) * open + 0.7 * key + 0.22 * max(dot(n, FILL), 0.0) + 0.1 * facing;
+#ifdef FIXED_LIGHTS
+    light = 0.4 * open + 0.6 * key + 0.3 * max(dot(n, FILL), 0.0);
+#endif
     light = mix(light * (0.5 + 0.5 * open), 1.0, finish.w);
 
     float painted = 1.0 - metallic * (1.0 - roughness * roughness);  // Silver is not white.

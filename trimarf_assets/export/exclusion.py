@@ -1,0 +1,62 @@
+"""The objects of a benchmark, and their copies, which an export to train on must not hold."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake import query
+from trimarf_assets.lake.store import literal
+from trimarf_assets.sources.data_sets import read_ids
+
+_NAMES = """
+    SELECT object_id, lower(unnest([object_id, export_id, source_id, uri, sha256])) AS id FROM objects
+"""
+
+
+def bar(db: query.Connection, benchmarks: Sequence[str]) -> list[str]:
+    """Makes the table `barred`, of object ids. Returns what the user should know."""
+    db.execute("CREATE TEMP TABLE named (object_id VARCHAR)")
+    notes = [note for benchmark in benchmarks for note in _name(db, benchmark)]
+    waiting = "named ANTI JOIN stg_groups USING (object_id)"
+    if pending := query.count(db, f"{waiting} ANTI JOIN failures USING (object_id)"):
+        raise TrimarfError(
+            f"{pending:,} of the objects to exclude have no group yet, so their copies are unknown. "
+            "`trimarf run --until groups` finds them."
+        )
+    if failed := query.count(db, waiting):
+        notes.append(f"{failed:,} of the objects to exclude failed to load, so their copies are unknown.")
+    db.execute("""
+        CREATE TEMP TABLE barred AS FROM named UNION
+        SELECT object_id FROM stg_groups
+        WHERE group_id IN (SELECT group_id FROM stg_groups SEMI JOIN named USING (object_id))
+    """)
+    return notes
+
+
+def _name(db: query.Connection, benchmark: str) -> list[str]:
+    path = Path(benchmark).expanduser().resolve()
+    places = f"{literal(benchmark)}, {literal(str(path))}"
+    sources = f"SELECT source FROM sources WHERE source = {literal(benchmark)} OR location IN ({places})"
+    if query.count(db, f"({sources})"):
+        db.execute(f"INSERT INTO named SELECT object_id FROM objects WHERE source IN ({sources})")
+        return []
+    if not path.is_file():
+        raise TrimarfError(
+            f"--exclude: {benchmark} is neither a source of the lake nor a file of ids. "
+            "To exclude a folder of models, first add it: trimarf run FOLDER --until groups"
+        )
+    wanted = read_ids(path)
+    db.register("listed", pa.table({"id": pa.array(list(wanted), pa.string())}))
+    found = db.sql(f"FROM ({_NAMES}) SEMI JOIN listed USING (id)").to_arrow_table()
+    if not len(found):
+        raise TrimarfError(f"--exclude: the lake has none of the objects that {benchmark} lists.")
+    db.register("found", found)
+    db.execute("INSERT INTO named SELECT DISTINCT object_id FROM found")
+    if unknown := sorted(wanted.keys() - set(found["id"].to_pylist())):
+        return [
+            f"The lake lacks {len(unknown):,} of the objects in {benchmark}, such as {wanted[unknown[0]]}. "
+            "Their copies can't be found until they are added."
+        ]
+    return []
