@@ -113,7 +113,7 @@ _DECISIONS = """
     SELECT
         content AS decision_id, new_id AS object_id, content AS content_hash, 'edit' AS decision,
         'A grey thing.' AS caption, 'thing' AS name, NULL AS shown, NULL AS shown_view, NULL AS picked_view,
-        NULL AS undoes, 'generated' AS reviewer, now() AS decided_at
+        NULL AS undoes, 'generated' AS reviewer, now() AS decided_at, NULL AS replaces
     FROM numbered WHERE n % 102 = 3
 """
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from benchmarks import commands
 from benchmarks.bench import Figure
@@ -89,18 +90,19 @@ def _marts(lake: Path) -> dict[str, float]:
 def _page(title: str, lake: Path) -> Iterator[Figure]:
     with _server(lake) as url, chromium(url) as tab:
 
+        def asked(name: str, **body: str) -> Any:
+            return tab.request.post(url.replace("/?", f"/api/{name}?"), data=body, timeout=0).json()
+
         def opened() -> None:
-            tab.goto("/")
+            tab.goto(url)
             tab.locator("#object").wait_for()
 
         def searched(text: str) -> float:
-            return _timed(
-                lambda: tab.request.get("/api/objects", params={"like": text, "status": ""}, timeout=0)
-            )
+            return _timed(lambda: asked("objects", like=text, status=""))
 
         yield f"{title}: review page, first object", _timed(opened), "s"
         waits = []
-        waiting = tab.request.get("/api/total").json()
+        waiting = asked("total", status="review")
         for _ in range(min(_PRESSES, waiting - 1)):
             time.sleep(_SECONDS_A_PRESS)
             waits.append(tab.evaluate(_NEXT_OBJECT))
@@ -117,7 +119,7 @@ def _server(lake: Path) -> Iterator[str]:
     command = (*_TRIMARF, "review", "--lake", lake, "--port=0", "--reviewer=benchmark")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            yield re.search(r"http://\S+/", server.stderr.readline())[0]
+            yield re.search(r"http://\S+", server.stderr.readline())[0]
         finally:
             server.terminate()
 

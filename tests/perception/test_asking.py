@@ -44,6 +44,14 @@ def test_an_object_is_answered_from_the_lake_under_its_reviewed_name(things, mod
     assert chat.turns == ("This is an urn. Where is the handle?",) and len(chat.images) == 2
 
 
+def test_a_files_doubtful_name_is_not_told_as_a_fact(tmp_path, models):
+    path = write_model(tmp_path / "thing.glb", "red", "can")
+    options = ("--lake", tmp_path / "none", *SMALL, "--set", "review.min_name_certainty=1")
+    assert trimarf("ask", path, "What is it?", *options).succeeds().out.startswith("It may be a barrel")
+    trimarf("ask", path, "Is it round?", *options).succeeds()
+    assert models.vlm.chats[-1].turns == ("Is it round?",)
+
+
 def test_mistakes_get_one_line(things, tmp_path):
     (tmp_path / "bad.glb").write_text("<html>404</html>")
     for subject, question, saying in (

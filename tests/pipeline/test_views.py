@@ -34,8 +34,9 @@ def test_a_users_own_duckdb_follows_the_lake(lake, opened):
     assert db.sql(STATE).fetchall() == sql(lake, STATE) != []
 
     own = open_lake(lake)
-    [ball] = query.rows(query.connect(own), "FROM objects WHERE source_id = 'ball'")
-    record(own, "someone", [Decision(**ball, decision="reject")])
+    [ball] = query.rows(query.connect(own), "FROM stg_captions WHERE source_id = 'ball'")
+    seen = {key: ball[key] for key in ("object_id", "batch", "content_hash")}
+    record(own, "someone", [Decision(**seen, shown=ball["caption"], decision="reject")])
     own.delta("gated_captions").create_checkpoint()
     own.delete(STAGES["gated_captions"].table, "name = 'vase'")  # its file stays in the folder
     raise_the_threshold(lake)

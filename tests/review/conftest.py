@@ -1,9 +1,12 @@
+import uuid
+
 import pytest
 from starlette.testclient import TestClient
 
 from tests.doubt import raise_the_threshold
 from trimarf_assets.engine.lakes import follow_lake
-from trimarf_assets.review.server import Desk, application
+from trimarf_assets.review.desk import Desk
+from trimarf_assets.review.server import application
 
 
 @pytest.fixture
@@ -14,20 +17,36 @@ def doubtful(lake):
 
 
 class Page(TestClient):
-    """Asks the server what the page's script does."""
+    """Asks a server of its own what the page's script does."""
+
+    token = "0123456789abcdef"
 
     def __init__(self, lake, against=None, reviewer="reviewer 1"):
-        super().__init__(application(Desk(follow_lake(lake), reviewer, against)), "http://127.0.0.1:3001")
+        served = application(Desk(follow_lake(lake), reviewer, against), self.token)
+        super().__init__(served, "http://127.0.0.1:3001", headers={"authorization": f"token {self.token}"})
+        self.id = uuid.uuid4().hex
+
+    def ask(self, name, /, **body):
+        return self.post(f"/api/{name}", json=body).raise_for_status().json()
 
     def rows(self, **wanted):
-        return self.get("/api/objects", params=wanted).raise_for_status().json()["rows"]
+        return self.ask("objects", **wanted)["rows"]
 
-    def evidence(self, row):
-        return self.get("/api/evidence", params=self.identity(row)).raise_for_status().json()
+    def submit(self, row, decision, **rest):
+        seen = {"shown": row["pipeline_caption"], "replaces": row["decision_id"]}
+        own = self.identity(row) | seen | {"decision": decision, "caption": row["caption"]} | rest
+        return self.post("/api/save", json={"decisions": [own]})
 
     def decide(self, row, decision, **rest):
-        own = {"decision": decision, "shown": row["pipeline_caption"], "caption": row["caption"]}
-        return self.post("/api/decide", json=self.identity(row) | own | rest)
+        """Returns the row as it is afterwards."""
+        answer = self.submit(row, decision, **rest).raise_for_status().json()
+        assert answer["conflicts"] == {}
+        return answer["rows"][0]
+
+    def conflict(self, row, decision, **rest):
+        answer = self.submit(row, decision, **rest).raise_for_status().json()
+        assert answer["stored"] == 0
+        return answer["conflicts"][row["object_id"]]
 
     @staticmethod
     def identity(row):

@@ -1,13 +1,16 @@
 import base64
 import shutil
+from datetime import UTC, datetime, timedelta
+from unittest.mock import ANY
 
 import pytest
 
 from tests.lakes import sql, trimarf, write_model
+from tests.review.captions import recaption
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.evaluation import threshold
-from trimarf_assets.review import decisions, server
+from trimarf_assets.review import commits, decisions, desk
 
 STATE = "SELECT source_id, status, name, caption FROM captions ORDER BY source_id"
 
@@ -20,7 +23,7 @@ def test_the_queue_is_paged_most_doubtful_first_and_filtered(page, doubtful, mon
     for nothing in ({"reason": "vague_name"}, {"source": "x' OR true --"}, {"text": "%"}):
         assert page.rows(**nothing) == []
 
-    monkeypatch.setattr(server, "_PAGE", 1)
+    monkeypatch.setattr(desk, "_PAGE", 1)
     [first] = page.rows()
     page.decide(first, "reject")
     [second] = page.rows(after_rank=first["rank"], after_id=first["object_id"])
@@ -29,7 +32,7 @@ def test_the_queue_is_paged_most_doubtful_first_and_filtered(page, doubtful, mon
 
 def test_the_evidence_has_the_views_the_cloud_and_scored_rivals(page):
     [row] = page.rows(text="vase")
-    seen = page.evidence(row)
+    seen = page.ask("evidence", **page.identity(row))
     assert len(seen["views"]) == 4 and seen["views"][0]["image"].startswith("data:image/")
     assert len(base64.b64decode(seen["cloud"]["xyz"])) == 512 * 12
     assert row["caption"] not in [rival["caption"] for rival in seen["rivals"]]
@@ -39,14 +42,15 @@ def test_the_evidence_has_the_views_the_cloud_and_scored_rivals(page):
 
 def test_decisions_show_at_once_and_are_undone_in_turn(page, doubtful):
     [row] = page.rows(text="vase")
-    assert page.decide(row, "accept", name="vase").json()["shown_view"]
-    edit = page.decide(row, "edit", caption=" A tall blue\nwatering can. ").json()
+    accept = page.decide(row, "accept", name="vase")
+    edit = page.decide(accept, "edit", caption=" A tall blue\nwatering can. ")
     assert sql(doubtful, STATE)[2] == ("can", "accepted", "watering can", "A tall blue watering can.")
-    reject = page.decide(row, "reject").json()
+    reject = page.decide(edit, "reject")
     assert sql(doubtful, STATE)[2][1] == "filtered"
+    assert (page.rows(status="rejected"), page.rows(status="filtered")) == ([reject | {"rank": ANY}], [])
 
-    for taken_back in (reject, edit):
-        page.decide(row, "undo", undoes=taken_back["decision_id"]).raise_for_status()
+    for taken_back in (reject, reject, edit):  # one is sent twice, as after a lost reply
+        page.decide(row, "undo", undoes=taken_back["decision_id"])
     assert sql(doubtful, STATE)[2] == ("can", "accepted", "vase", row["caption"])
     assert sql(doubtful, "SELECT DISTINCT reviewer, count(decided_at) FROM review_decisions GROUP BY 1") == [
         ("reviewer 1", 5)
@@ -62,21 +66,55 @@ def test_decisions_show_at_once_and_are_undone_in_turn(page, doubtful):
         ({"caption": " "}, "empty"),
         ({"caption": "x" * 2001}, "2000"),
         ({"name": "one two three four five six"}, "5 words"),
-        ({"content_hash": "other"}, "changed"),
-        ({"batch": "../x-1"}, "changed"),
     ],
 )
 def test_a_decision_that_makes_no_sense_is_refused(page, doubtful, change, saying):
-    response = page.decide(page.rows()[0], "edit", **change)
+    response = page.submit(page.rows()[0], "edit", **change)
     assert response.is_client_error and saying in response.json()["error"]
     assert sql(doubtful, "FROM review_decisions") == []
 
 
+def test_a_decision_about_a_state_that_has_passed_is_a_conflict(page, doubtful, open_page):
+    other, [row] = open_page(doubtful, reviewer="reviewer 2"), page.rows(text="vase")
+    assert "changed" in page.conflict(row, "accept", content_hash="other")
+    assert "changed" in page.conflict(row, "accept", batch="../x-1")
+    written = other.decide(row, "edit", caption="A tin.")
+    assert page.conflict(row, "accept") == "reviewer 2 has since edited the caption."
+
+    rejected = page.decide(written, "reject")
+    assert "reviewer 1 has since rejected" in other.conflict(row, "undo", undoes=written["decision_id"])
+    for taken_back in (rejected, written):
+        page.decide(row, "undo", undoes=taken_back["decision_id"])
+    assert "taken back" in other.conflict(written, "accept")
+    recaption(doubtful, "name = 'vase'", caption="A better caption.")
+    assert "A run has since replaced" in page.conflict(row, "reject")
+
+
+def test_of_two_servers_that_check_at_once_only_one_stores(page, doubtful, open_page, monkeypatch):
+    other, [row] = open_page(doubtful, reviewer="reviewer 2"), page.rows(text="vase")
+
+    def overtaken(earlier):
+        monkeypatch.setattr(decisions, "now_after", commits.now_after)
+        other.decide(row, "edit", caption="A tin.")
+        return commits.now_after(earlier)
+
+    monkeypatch.setattr(decisions, "now_after", overtaken)
+    assert "reviewer 2" in page.conflict(row, "reject")
+    assert sql(doubtful, "SELECT caption FROM review_decisions") == [("A tin.",)]
+
+
+def test_a_later_decision_holds_though_its_clock_is_behind(page, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(decisions, "now_after", lambda earlier: datetime.now(UTC) + timedelta(hours=1))
+        accepted = page.decide(page.rows()[0], "accept")
+    assert page.decide(accepted, "reject")["decision"] == "reject"
+
+
 def test_many_decisions_stay_in_few_files(page, doubtful, monkeypatch):
-    monkeypatch.setattr(decisions, "_FILES", 3)
+    monkeypatch.setattr(commits, "_FILES", 3)
     row = page.rows()[0]
     for number in range(5):
-        page.decide(row, "edit", caption=f"A thing of {number} parts.")
+        row = page.decide(row, "edit", caption=f"A thing of {number} parts.")
     assert len(open_lake(doubtful).files("review_decisions")) < 3
     assert sql(doubtful, "SELECT count(*), arg_max(caption, decided_at) FROM review_decisions") == [
         (5, "A thing of 4 parts.")
@@ -109,8 +147,8 @@ def test_a_decision_outlives_a_rerun_but_not_a_change_of_the_file(lake, source, 
 
 def test_calibration_learns_from_decisions_and_redoes_nothing(page, doubtful, monkeypatch):
     monkeypatch.setattr(threshold, "FEWEST", 3)
-    row = page.rows()[0]
-    view = page.decide(row, "accept").json()["shown_view"]
+    page.decide(page.rows()[0], "accept")
+    [(view,)] = sql(doubtful, "SELECT shown_view FROM review_decisions")
     for _ in range(2):
         trimarf("calibrate", "--lake", doubtful).succeeds()
     settings = open_lake(doubtful).settings()

@@ -22,14 +22,27 @@ from trimarf_assets.engine.lakes import open_lake
 def test_another_site_can_neither_read_nor_post(page, doubtful, headers):
     row = page.rows()[0]
     page.headers.update(headers)
-    assert page.get("/api/objects").status_code == page.decide(row, "reject").status_code == 403
+    assert page.post("/api/objects", json={}).status_code == page.submit(row, "reject").status_code == 403
     assert open_lake(doubtful).files("review_decisions") == []
 
 
+def test_nothing_is_served_without_the_token(page):
+    requests = [route.path for route in page.app.routes if route.path.startswith("/api/")]
+    assert {"/api/thumbnails", "/api/evidence", "/api/save"} <= set(requests)
+    for wrong in ("token ", "token other"):
+        page.headers["authorization"] = wrong
+        assert {page.get(path).status_code for path in ("/", "/main.js", "/?token=", "/?token=é")} == {401}
+        assert {page.post(path, json={}).status_code for path in requests} == {401}
+
+    cookie = page.get(f"/?token={page.token}").raise_for_status().headers["set-cookie"]
+    assert page.token not in cookie and page.get("/main.js").is_success
+    assert {page.post(path, json={}).status_code for path in requests} == {401}
+
+
 def test_only_small_json_is_posted(page):
-    assert page.post("/api/decide", data={"decision": "reject"}).status_code == 415
-    assert page.post("/api/decide", json={"caption": "x" * 70_000}).status_code == 413
-    assert page.get("/api/decide").is_client_error
+    assert page.post("/api/save", data={"decision": "reject"}).status_code == 415
+    assert page.post("/api/save", json={"caption": "x" * 5_000_000}).status_code == 413
+    assert page.get("/api/save").is_client_error
 
 
 def test_the_page_may_be_linked_to_but_not_framed_and_loads_only_from_itself(page):

@@ -1,35 +1,51 @@
-import shutil
+from itertools import pairwise
 
-import pyarrow as pa
+from tests.lakes import sql, trimarf
+from tests.review.captions import recaption, with_other_captions
+from trimarf_assets.review import rating
 
-from tests.lakes import sql
-from trimarf_assets.engine.lakes import STAGES, open_lake
-from trimarf_assets.lake import query
+RESULTS = "SELECT pairs, mean_rating, other_mean_rating, wins, losses FROM rating_results"
 
 
-def with_other_captions(lake, place):
-    """A copy in which all but the vase are called a thing."""
-    other = open_lake(shutil.copytree(lake, place))
-    rows = query.rows(query.connect(other), "FROM raw.gated_captions WHERE name <> 'vase'")
-    table = STAGES["gated_captions"].table
-    changed = pa.Table.from_pylist([row | {"caption": "A thing."} for row in rows], table.schema)
-    other.replace_objects(table, rows[0]["batch"], changed)
-    return str(place)
+def rate(page, pair):
+    page.ask("rate", pair=pair["pair"], ratings=[2 if text == "A thing." else 5 for text in pair["captions"]])
 
 
 def test_ratings_reach_the_right_lake_whichever_side_it_was_on(lake, tmp_path, open_page):
     page = open_page(lake, against=with_other_captions(lake, tmp_path / "other"))
-    dealt = page.post("/api/pairs", json={}).json()
+    dealt = page.ask("pairs")
     assert (dealt["shared"], dealt["same"], len(dealt["pairs"])) == (3, 1, 2)
     assert set(dealt["pairs"][0]) == {"pair", "captions", "object_id", "batch", "content_hash"}
 
     for pair in dealt["pairs"]:
-        ratings = [2 if caption == "A thing." else 5 for caption in pair["captions"]]
-        page.post("/api/rate", json={"pair": pair["pair"], "ratings": ratings}).raise_for_status()
-    results = "SELECT pairs, mean_rating, other_mean_rating, wins, losses FROM rating_results"
-    assert sql(lake, results) == [(2, 5, 2, 2, 0)]
-    assert page.post("/api/pairs", json={}).json()["pairs"] == []
+        rate(page, pair)
+    assert sql(lake, RESULTS) == [(2, 5, 2, 2, 0)]
+    assert page.ask("pairs")["pairs"] == [] and page.ask("tally")["result"]["wins"] == 2
 
-    page.post("/api/rate", json={"pair": pair["pair"], "ratings": None}).raise_for_status()
-    assert page.get("/api/results").json()[0]["pairs"] == 1
+    page.ask("rate", pair=pair["pair"], ratings=None)
+    assert sql(lake, RESULTS)[0][0] == 1
     assert page.post("/api/rate", json={"pair": pair["pair"], "ratings": [6, 1]}).status_code == 422
+
+    recaption(tmp_path / "other", "caption = 'A thing.'", caption="Another thing.")
+    assert page.ask("pairs")["rated"] == 0 and page.ask("tally")["result"] is None
+
+
+def test_the_tally_never_moves_by_fewer_than_ten_pairs():
+    for every in (10, 21, 40, 49):
+        told = sorted({rating.tallied(rated, every) for rated in range(every + 1)})
+        assert told[-1] == every and min(b - a for a, b in pairwise(told)) >= 10
+    assert rating.tallied(25, 100) == 20
+
+
+def test_a_variant_tried_again_with_other_settings_starts_with_no_ratings(lake, open_page):
+    def tried(threshold):
+        trimarf("variant", "try", "v", "--lake", lake, "--set", f"gate.threshold={threshold}").succeeds()
+        return [name for (name,) in sql(lake, "SELECT other_lake FROM rating_results")]
+
+    tried(0.3)
+    recaption(lake / "variants" / "v", "name = 'vase'", caption="A thing.")
+    page = open_page(lake, against="v")
+    rate(page, *page.ask("pairs")["pairs"])
+    assert tried(0.3) == ["v"]
+    [earlier] = tried(0.4)
+    assert earlier.startswith("v (until 20") and sql(lake, RESULTS) == [(1, 5, 2, 1, 0)]

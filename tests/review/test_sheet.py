@@ -1,12 +1,10 @@
 import csv
 
 import openpyxl
-import pyarrow as pa
 import pytest
 
 from tests.lakes import sql, trimarf
-from trimarf_assets.engine.lakes import STAGES, open_lake
-from trimarf_assets.lake import query
+from tests.review.captions import recaption
 
 STATE = "SELECT source_id, decision, name, caption FROM captions ORDER BY source_id"
 FORMULA = '=HYPERLINK("http://other.example")'
@@ -26,14 +24,6 @@ def imported(lake, path, rows, encoding="utf-8", **dialect):
     return trimarf("review", "--lake", lake, "--import", path, "--reviewer", "sheet")
 
 
-def give_the_can(lake, caption):
-    [row] = query.rows(query.connect(open_lake(lake)), "FROM raw.gated_captions WHERE name = 'vase'")
-    table = STAGES["gated_captions"].table
-    open_lake(lake).replace_objects(
-        table, row["batch"], pa.Table.from_pylist([row | {"caption": caption}], table.schema)
-    )
-
-
 @pytest.mark.parametrize(
     "saved",
     [{}, {"encoding": "utf-8-sig", "delimiter": ";"}, {"encoding": "utf-16", "delimiter": "\t"}],
@@ -51,7 +41,7 @@ def test_a_csv_comes_back_as_spreadsheets_save_it(doubtful, tmp_path, saved):
 
 
 def test_a_formula_stays_text_there_and_back(doubtful, tmp_path):
-    give_the_can(doubtful, FORMULA)
+    recaption(doubtful, "name = 'vase'", caption=FORMULA)
     rows = exported(doubtful, path := tmp_path / "queue.csv")
     assert rows["can"]["caption"] == f"'{FORMULA}"
 
@@ -74,13 +64,21 @@ def test_a_formula_stays_text_there_and_back(doubtful, tmp_path):
 def test_a_sheet_overwrites_no_later_decision_and_rejects_no_unseen_caption(page, doubtful, tmp_path):
     rows = exported(doubtful, path := tmp_path / "queue.csv")
     page.decide(page.rows(text="ball")[0], "edit", caption="A pea.")
-    give_the_can(doubtful, "A better caption of a vase.")
+    recaption(doubtful, "name = 'vase'", caption="A better caption of a vase.")
     for row in rows.values():
         row["decision"] = "reject"
     result = imported(doubtful, path, rows).succeeds()
     assert "Recorded 1 decision, and skipped 2." in result.out
-    assert "reviewer 1 has since decided" in result.err and "since been replaced" in result.err
+    assert "reviewer 1 has since edited" in result.err and "since been replaced" in result.err
     assert [row[1] for row in sql(doubtful, STATE)] == ["edit", "reject", None]
+
+
+def test_a_name_that_was_left_alone_follows_the_caption_and_is_told(doubtful, tmp_path):
+    recaption(doubtful, "name = 'vase'", caption="A blue table.", name="table")
+    rows = exported(doubtful, path := tmp_path / "queue.csv")
+    rows["can"]["caption"] = "An adjustable standing desk."
+    assert "Named 'can' 'desk'" in imported(doubtful, path, rows).succeeds().err
+    assert sql(doubtful, STATE)[2][2] == "desk"
 
 
 def test_a_sheet_with_a_mistake_records_nothing(doubtful, tmp_path):

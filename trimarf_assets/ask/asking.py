@@ -102,7 +102,10 @@ class Asker:
     def _answer(self, question: str, evidence: Evidence, tools: Toolbox) -> Answer:
         # The name weighs the VLM's votes against an encoder's, and is right more often than either.
         asks_name = _WHAT_IS_IT.fullmatch(question)
-        question = told(named(evidence.name), question) if evidence.name else question
+        if asks_name and evidence.name and not evidence.is_name_sure:
+            return Answer(f"It may be {with_article(evidence.name)}, but that name is in doubt.")
+        if evidence.name and evidence.is_name_sure:  # a VLM takes what it is told for a fact
+            question = told(named(evidence.name), question)
         images = tuple(render["image"] for render in evidence.renders)
         is_room = tools.settings.views.set == "scene"
         if not is_room and (model := self._adapter()):

@@ -31,6 +31,11 @@ _SCENE_POINTS = 100_000
 """A chair has a hundredth of a room's surface, or less."""
 _MESHES = ("renders", "point_clouds")
 _NO_DESCRIPTION = Dialogue(turns=(Turn(prompt="What is this?", max_tokens=4),), views=1, samples=1)
+_NAME = """
+    SELECT name, status = 'accepted'
+        OR NOT list_has_any(reasons, ['uncertain_name', 'uncertain_caption', 'below_threshold', 'unchecked'])
+    FROM stg_captions
+"""
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -41,16 +46,16 @@ class Evidence:
     """Those that are not blank, the most typical first."""
     points: Points
     name: str | None = None
+    is_name_sure: bool = False
 
     @staticmethod
-    def of(tables: Tables, name: str | None = None) -> "Evidence":
+    def of(tables: Tables, name: str | None = None, is_name_sure: bool = False) -> "Evidence":
         renders = {row["view"]: row for row in tables["renders"].sort("view").to_dicts() if not row["blank"]}
         embedded = tables["view_embeddings"].sort("view").to_dicts() if "view_embeddings" in tables else []
         looks = {row["view"]: np.array(row["embedding"]) for row in embedded if row["view"] in renders}
         order = typical_first(looks) if looks else renders
-        return Evidence(
-            [renders[view] for view in order], points_of(tables["point_clouds"].row(0, named=True)), name
-        )
+        points = points_of(tables["point_clouds"].row(0, named=True))
+        return Evidence([renders[view] for view in order], points, name, is_name_sure)
 
 
 class Topic(ABC):
@@ -108,7 +113,8 @@ class File(Topic):
         settings = self._settings.model_copy(update={"naming": naming, "dialogue": _NO_DESCRIPTION})
         names = (*_MESHES, "view_embeddings", "candidate_captions")
         tables = self.kept(LAYOUT.lineage(settings, *names), names, lambda: self._rows(settings, names))
-        return Evidence.of(tables, tables["candidate_captions"]["name"][0])
+        name, certainty = tables["candidate_captions"].select("name", "name_certainty").row(0)
+        return Evidence.of(tables, name, certainty is None or certainty >= settings.review.min_name_certainty)
 
     def _points(self) -> Points:
         names, recipe = ("point_clouds",), LAYOUT.lineage(self._settings, "point_clouds")
@@ -150,8 +156,8 @@ class LakeObject(Topic):
             reasons = self._db.execute(f"SELECT reason FROM failures WHERE {own}").fetchall()
             why = reasons[0][0] if reasons else "`trimarf run` makes them."
             raise TrimarfError(f"The object has no views or no cloud. {why}")
-        sql = f"SELECT name FROM captions WHERE {own} AND status <> 'filtered'"
-        return Evidence.of(tables, next((name for (name,) in self._db.execute(sql).fetchall()), None))
+        sql = f"{_NAME} WHERE {own} AND status <> 'filtered'"
+        return Evidence.of(tables, *next(iter(self._db.execute(sql).fetchall()), ()))
 
     def _points(self) -> Points:
         return self.as_object().points

@@ -54,14 +54,13 @@ def review(
     elif back:
         from trimarf_assets.review.sheet_in import read_sheet
 
-        recorded, skipped = read_sheet(opened, back, reviewer)
-        for line in skipped:
+        recorded, named, skipped = read_sheet(opened, back, reviewer)
+        for line in (*named, *skipped):
             say(line)
         left = f", and skipped {len(skipped):,}" if skipped else ""
         print(f"Recorded {recorded:,} decision{'' if recorded == 1 else 's'}{left}.")
     else:
         from trimarf_assets.review.server import serve
 
-        serve(
-            opened, reviewer, against, port, lambda url: say(f"The review page is at {url}. Ctrl-C stops it.")
-        )
+        ready = "The review page is at {}\nWhoever has this address can decide as you. Ctrl-C stops it."
+        serve(opened, reviewer, against, port, lambda url: say(ready.format(url)))

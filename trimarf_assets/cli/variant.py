@@ -33,13 +33,14 @@ def try_(
     """Caption a sample under other settings, reusing every stored row that they leave unchanged."""
     from trimarf_assets.engine.configure import Change
     from trimarf_assets.engine.lakes import open_lake
-    from trimarf_assets.engine.variants import draw_sample, variant_place
+    from trimarf_assets.engine.variants import draw_sample, set_ratings_aside, variant_place
     from trimarf_assets.orchestration.update import Update
 
     opened = open_lake(lake)
     variant = variant_place(opened, name)
     change = Change(variant, profile or (), pairs or (), base=variant.settings_if_any() or opened.settings())
     confirm(change, yes)
+    set_ratings_aside(variant, change.settings)
     change.apply()
     draw_sample(variant, sample)
     run_and_report(Update.until(Change(variant), None))

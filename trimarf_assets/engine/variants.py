@@ -1,12 +1,15 @@
 """Small lakes inside a lake, each holding a sample of its objects under other settings."""
 
 import re
+from datetime import UTC, datetime
 
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
+from trimarf_assets.lake.review_tables import RATINGS
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.store import Lake, literal, on_conflict
+from trimarf_assets.settings import Settings
 
 SAMPLE = 20
 
@@ -24,6 +27,16 @@ def open_variant(lake: Lake, name: str) -> Lake:
     if name not in variants:
         raise TrimarfError(f"The lake has no variant named {name}. It has: {', '.join(variants) or 'none'}.")
     return variants[name]
+
+
+@on_conflict
+def set_ratings_aside(variant: Lake, settings: Settings) -> None:
+    """Before it takes `settings`. Ratings of what bore its name until now go under a name of their own."""
+    before, name = variant.settings_if_any(), variant.place.name
+    is_same = before and len({variant.layout.lineage(s, "gated_captions") for s in (before, settings)}) == 1
+    if not is_same and (ratings := variant.main.delta_if_any(RATINGS.name)):
+        earlier = f"{name} (until {datetime.now(UTC):%Y-%m-%d %H:%M:%S})"
+        ratings.update({"other_lake": literal(earlier)}, predicate=f"other_lake = {literal(name)}")
 
 
 def draw_sample(variant: Lake, size: int | None) -> None:

@@ -112,6 +112,7 @@ REVIEW_DECISIONS = Table(
         Column("undoes", TEXT, "For `undo`, the decision that no longer holds."),
         Column("reviewer", TEXT, "Who decided."),
         Column("decided_at", TIME, "When."),
+        Column("replaces", TEXT, "The decision that held, and that the reviewer saw."),
     ),
     key=("decision_id",),
 )

@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # a query needs neither, and they are slow to load
     from trimarf_assets.settings import Settings
 
 # Beside its tables, a lake keeps these.
-FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "weights")
+FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "weights", "hands")
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)

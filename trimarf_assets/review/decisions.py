@@ -1,42 +1,42 @@
-"""Adding people's decisions to the lake."""
+"""Adding people's decisions about captions to the lake."""
 
-import re
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-import pyarrow as pa
-from deltalake.exceptions import CommitFailedError
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from trimarf_assets.agents.names import MAX_WORDS, name_in
-from trimarf_assets.agents.words import with_article
-from trimarf_assets.errors import TrimarfError
+from trimarf_assets.agents.names import MAX_WORDS
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import REVIEW_DECISIONS
-from trimarf_assets.lake.store import Lake, among, row_groups
-from trimarf_assets.lake.table import Table
+from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.review.commits import GONE, Recorded, commit, now_after
 from trimarf_assets.review.listing import Text
+from trimarf_assets.review.wording import name_for
 
-_FILES = 50
-"""Each key press makes a file, and every query opens them all. So they are merged at this many."""
-_LEADING = """
-    SELECT object_id, objects.content_hash, fused.caption, fused.view
+_DONE = {"accept": "accepted", "pick": "replaced", "edit": "edited", "reject": "rejected"}
+_NOW = """
+    SELECT
+        object_id, objects.content_hash, gated.caption, fused.caption AS fused, fused.view,
+        held.decision_id, held.decision, held.reviewer, held.decided_at
     FROM objects
+    LEFT JOIN (FROM raw.gated_captions WHERE error IS NULL) AS gated USING (object_id, content_hash)
     LEFT JOIN (FROM raw.bandit_selections WHERE "leading") AS fused USING (object_id, content_hash)
+    LEFT JOIN stg_standing AS held USING (object_id, content_hash)
 """
 
 
 class Decision(BaseModel):
-    """It names the content and the caption that were looked at, as a run may have changed either since."""
+    """`content_hash`, `shown` and `replaces` name the state that the reviewer saw."""
 
+    decision_id: Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", default_factory=lambda: uuid.uuid4().hex)]
+    """The page makes its own, so that it can undo a decision whose reply was lost."""
     object_id: Text
     batch: Text
     content_hash: Text
     decision: Literal["accept", "pick", "edit", "reject", "undo"]
-    shown: Text | None = None
+    shown: str | None = None
+    replaces: Text | None = None
     caption: Text | None = None
     name: Text | None = None
     """Without one, it is read from the caption."""
@@ -53,7 +53,7 @@ class Decision(BaseModel):
         self.caption = " ".join((self.caption or "").split())
         if not self.caption:
             raise ValueError("The caption is empty. To drop it, reject it.")
-        self.name = " ".join((self.name or "").split()) or name_in(self.caption) or "object"
+        self.name = " ".join((self.name or "").split()) or name_for(self.caption)
         if len(self.name.split()) > MAX_WORDS:
             raise ValueError(f"A name has at most {MAX_WORDS} words.")
         # `accept` tells calibration that the pipeline was right, which agreeing with a person does not.
@@ -62,49 +62,52 @@ class Decision(BaseModel):
         return self
 
 
-def renamed(caption: str, old: str, new: str) -> str | None:
-    """The caption about a thing of another name. None if it does not hold the old one."""
-
-    def replacement(found: re.Match[str]) -> str:
-        said = with_article(new) if found["article"] else new
-        return said[:1].upper() + said[1:] if found.start() == 0 else said
-
-    changed, count = re.subn(rf"\b(?P<article>an? )?{re.escape(old)}\b", replacement, caption, flags=re.I)
-    return changed if count else None
-
-
-def record(lake: Lake, reviewer: str, decisions: Sequence[Decision]) -> list[dict]:
-    """All in one commit, or none. Returns the new rows."""
-    if not decisions:
-        return []
-    db = query.connect(lake, {decision.batch for decision in decisions})
+def record(lake: Lake, reviewer: str, decisions: Sequence[Decision]) -> Recorded:
+    """In one commit, those whose object is still as the reviewer saw it. Each is about another object."""
+    conflicts: dict[str, str] = {}
     chosen = among("object_id", {decision.object_id for decision in decisions})
-    known = {row["object_id"]: row for row in query.rows(db, f"{_LEADING} WHERE {chosen}")}
-    rows = []
-    for decision in decisions:
-        now = known.get(decision.object_id)
-        if now is None or now["content_hash"] != decision.content_hash:
-            raise TrimarfError("The object has changed or been removed since it was shown. Load it again.")
-        rows.append(
-            decision.model_dump(exclude={"batch"})
-            | {
-                "decision_id": uuid.uuid4().hex,
-                "shown_view": now["view"] if now["caption"] == decision.shown else None,
-                "reviewer": reviewer,
-                "decided_at": datetime.now(UTC),
-            }
-        )
-    append(lake, REVIEW_DECISIONS, rows)
-    return rows
+
+    def checked() -> list[dict]:
+        db = query.connect(lake, {decision.batch for decision in decisions})
+        known = {row["object_id"]: row for row in query.rows(db, f"{_NOW} WHERE {chosen}")}
+        past = query.rows(db, f"SELECT decision_id, undoes FROM review_decisions WHERE {chosen}")
+        stored = {row["decision_id"] for row in past}
+        in_force = stored - {row["undoes"] for row in past}
+        conflicts.clear()
+        rows = []
+        for decision in decisions:
+            if decision.decision_id in stored or (decision.undoes and decision.undoes not in in_force):
+                continue  # sent twice, or there is nothing to take back
+            now = known.get(decision.object_id, {})
+            if conflict := _conflict(decision, now):
+                conflicts[decision.object_id] = conflict
+                continue
+            rows.append(
+                decision.model_dump(exclude={"batch"})
+                | {
+                    "shown_view": now["view"] if now["fused"] == decision.shown else None,
+                    "reviewer": reviewer,
+                    "decided_at": now_after(now["decided_at"]),
+                }
+            )
+        return rows
+
+    return Recorded(commit(lake, REVIEW_DECISIONS, checked) if decisions else [], conflicts)
 
 
-def append(lake: Lake, table: Table, rows: list[dict]) -> None:
-    lake.append(table, pa.Table.from_pylist(rows, table.schema))
-    if len(lake.files(table.name)) >= _FILES:
-        with suppress(CommitFailedError):  # another reviewer's page merged them first
-            lake.delta(table.name).optimize.compact(writer_properties=row_groups(table))
+def _conflict(decision: Decision, now: dict) -> str | None:
+    if now.get("content_hash") != decision.content_hash:
+        return GONE
+    if now["decision_id"] != (decision.undoes or decision.replaces):
+        if now["decision_id"] is None:
+            return "The decision that it had has since been taken back."
+        return f"{now['reviewer']} has since {_DONE[now['decision']]} the caption."
+    if not decision.undoes and now["caption"] != decision.shown:
+        return "A run has since replaced the caption."
+    return None
 
 
 def complaint(error: ValidationError) -> str:
     first = error.errors()[0]
-    return ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])
+    field = [part for part in first["loc"][-1:] if isinstance(part, str)]
+    return ": ".join([*field, first["msg"].removeprefix("Value error, ")])

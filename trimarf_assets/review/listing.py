@@ -1,6 +1,6 @@
 """Pages of captions, as the queue and the gallery list them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, StringConstraints
@@ -14,18 +14,25 @@ _COLUMNS = """
     object_id, batch, content_hash, source, source_id, uri, license, name, caption, pipeline_caption, status,
     reasons, score, similarity, threshold, name_certainty, duplicate_of, decision, decision_id, reviewer
 """
+_STATUSES = {
+    "": "true",
+    "review": "status = 'review'",
+    "accepted": "status = 'accepted'",
+    "rejected": "decision = 'reject'",
+    "filtered": "status = 'filtered' AND decision IS NULL",
+    "decided": "decision IS NOT NULL",
+}
 _RANKS = {"doubt": "-doubt", "source_id": "source_id"}
 
 
 class Filter(BaseModel):
     """An empty field lets everything through."""
 
-    status: Literal["review", "accepted", "filtered", "decided", ""] = "review"
+    status: Literal["review", "accepted", "rejected", "filtered", "decided", ""] = "review"
     reason: Text = ""
     source: Text = ""
     text: Text = ""
     """Words that must all be in the name, the caption or the id."""
-    object_id: Text = ""
     order: Literal["doubt", "source_id"] = "doubt"
     after_rank: Text = ""
     after_id: Text = ""
@@ -36,30 +43,38 @@ class Filter(BaseModel):
             f"contains(lower(concat_ws(' ', name, caption, source_id, object_id)), lower({literal(word)}))"
             for word in self.text.split()
         ]
-        if self.status:
-            tests.append("decision IS NOT NULL" if self.status == "decided" else f"status = '{self.status}'")
+        tests.append(_STATUSES[self.status])
         if self.reason:
             tests.append(f"list_contains(reasons, {literal(self.reason)})")
-        tests += [
-            f"{name} = {literal(value)}" for name in ("source", "object_id") if (value := getattr(self, name))
-        ]
+        if self.source:
+            tests.append(f"source = {literal(self.source)}")
         if self.after_id:
             rank, last = _RANKS[self.order], literal(self.after_rank)
             tests.append(f"({rank} > {last} OR {rank} = {last} AND object_id > {literal(self.after_id)})")
-        return " AND ".join(tests) or "true"
+        return " AND ".join(tests)
 
 
-def page(lake: Lake, wanted: Filter, limit: int) -> list[dict]:
+def page(lake: Lake, wanted: Filter, limit: int, without: Collection[str] = ()) -> list[dict]:
     rank = _RANKS[wanted.order]
+    where = f"{wanted.where()} AND NOT {among('object_id', without)}"
     return query.rows(
         query.connect(lake),
-        f"""SELECT {_COLUMNS}, ({rank})::VARCHAR AS rank FROM stg_captions WHERE {wanted.where()}
+        f"""SELECT {_COLUMNS}, ({rank})::VARCHAR AS rank FROM stg_captions WHERE {where}
         ORDER BY {rank}, object_id LIMIT {limit}""",
     )
 
 
 def total(lake: Lake, wanted: Filter) -> int:
     return query.count(query.connect(lake), f"stg_captions WHERE {wanted.where()}")
+
+
+def rows_of(lake: Lake, batches: Mapping[str, str]) -> list[dict]:
+    """Of a few objects, given with their partitions."""
+    sql = f"SELECT {_COLUMNS} FROM stg_captions WHERE {among('object_id', batches)}"
+    rows = query.rows(query.connect(lake, set(batches.values())), sql)
+    # An undecided duplicate's status goes by its original's, which may lie in another partition.
+    is_unsure = any(row["duplicate_of"] and not row["decision"] for row in rows)
+    return query.rows(query.connect(lake), sql) if is_unsure else rows
 
 
 def among_hits(lake: Lake, wanted: Filter, hits: Mapping[str, float]) -> list[dict]:

@@ -12,9 +12,10 @@ from trimarf_assets.lake import query
 from trimarf_assets.lake.followed import FollowedLake
 from trimarf_assets.lake.review_tables import RATINGS
 from trimarf_assets.lake.store import Lake, literal
-from trimarf_assets.review.decisions import append
+from trimarf_assets.review.commits import commit
 
 _AT_ONCE = 500
+TALLY_STEP = 10
 # What the pipelines wrote. Edits would measure the reviewers.
 _THEIRS = (
     "SELECT content_hash, min(pipeline_caption) AS other_caption FROM stg_captions GROUP BY content_hash"
@@ -25,7 +26,9 @@ _PAIRS = """
         FROM stg_captions JOIN theirs USING (content_hash)
         QUALIFY row_number() OVER (PARTITION BY content_hash ORDER BY object_id) = 1
     )
-    SELECT shared.*, rated.rating IS NOT NULL AS is_rated, caption = other_caption AS is_same
+    SELECT
+        shared.*, other_lake, rating, other_rating, rated_at,
+        rating IS NOT NULL AS is_rated, caption = other_caption AS is_same
     FROM shared
     LEFT JOIN (FROM stg_ratings WHERE other_lake = {other} AND reviewer = {reviewer}) AS rated
         USING (object_id, caption, other_caption)
@@ -37,6 +40,11 @@ class Rating(BaseModel):
     pair: str
     ratings: tuple[_Stars, _Stars] | None
     """In the order shown. None takes them back."""
+
+
+def tallied(rated: int, every: int) -> int:
+    """How many ratings the tally counts. One that moved with each pair would give that pair's sides away."""
+    return rated if rated == every else max(0, min(rated, every - TALLY_STEP)) // TALLY_STEP * TALLY_STEP
 
 
 class Comparison:
@@ -53,15 +61,7 @@ class Comparison:
 
     def deal(self) -> dict:
         """Pairs that this reviewer has not rated, in random order and on random sides."""
-        db = query.connect(self._lake)
-        db.register("theirs", query.connect(self._other).sql(_THEIRS).to_arrow_table())
-        pairs = _PAIRS.format(other=literal(self.name), reviewer=literal(self._reviewer))
-        db.execute(f"CREATE TABLE pairs AS {pairs}")
-        [counts] = query.rows(
-            db,
-            """SELECT count(*) AS shared, count(*) FILTER (is_same) AS same,
-            count(*) FILTER (is_rated) AS rated FROM pairs""",
-        )
+        db, counts = self._pairs()
         left = query.rows(
             db, f"FROM pairs WHERE NOT is_same AND NOT is_rated ORDER BY random() LIMIT {_AT_ONCE}"
         )
@@ -79,12 +79,28 @@ class Comparison:
             "reviewer": self._reviewer,
             "rated_at": datetime.now(UTC),
         }
-        append(self._lake, RATINGS, [row])
+        commit(self._lake, RATINGS, lambda: [row])
 
-    def results(self) -> list[dict]:
-        return query.rows(
-            query.connect(self._lake), f"FROM rating_results WHERE other_lake = {literal(self.name)}"
+    def tally(self) -> dict:
+        """Of this reviewer's ratings of the captions that the two lakes hold now."""
+        db, counts = self._pairs()
+        told = tallied(counts["rated"], counts["shared"] - counts["same"])
+        own = f"FROM pairs WHERE is_rated ORDER BY rated_at LIMIT {told}"
+        results = query.rows(db, f"WITH stg_ratings AS ({own})\n{db.definition('rating_results')}")
+        return {"result": next(iter(results), None), "step": TALLY_STEP}
+
+    def _pairs(self) -> tuple[query.Connection, dict]:
+        """A connection with the table `pairs`, and their counts."""
+        db = query.connect(self._lake)
+        db.register("theirs", query.connect(self._other).sql(_THEIRS).to_arrow_table())
+        pairs = _PAIRS.format(other=literal(self.name), reviewer=literal(self._reviewer))
+        db.execute(f"CREATE TABLE pairs AS {pairs}")
+        [counts] = query.rows(
+            db,
+            """SELECT count(*) AS shared, count(*) FILTER (is_same) AS same,
+            count(*) FILTER (is_rated) AS rated FROM pairs""",
         )
+        return db, counts
 
     def _blind(self, pair: dict) -> dict:
         key, order = uuid.uuid4().hex, secrets.choice((1, -1))

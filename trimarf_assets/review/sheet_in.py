@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
-from trimarf_assets.review.decisions import Decision, complaint, record, renamed
+from trimarf_assets.review.decisions import Decision, complaint, record
 from trimarf_assets.review.sheet_out import mark
+from trimarf_assets.review.wording import name_for, renamed
 from trimarf_assets.sources.listing import read_listing
 from trimarf_assets.text import for_spreadsheet
 
@@ -22,15 +23,16 @@ _WORDS = {
 }
 _MAX_BYTES = 500 * 2**20
 _NOW = """
-    SELECT object_id, batch, content_hash, caption, name, pipeline_caption, decision, reviewer
+    SELECT object_id, batch, content_hash, caption, name, pipeline_caption, decision
     FROM stg_captions SEMI JOIN chosen USING (object_id)
 """
 
 
-def read_sheet(lake: Lake, path: Path, reviewer: str) -> tuple[int, list[str]]:
+def read_sheet(lake: Lake, path: Path, reviewer: str) -> tuple[int, list[str], list[str]]:
     """Records all its decisions or, if a row makes no sense, none.
 
-    Returns how many, and a line about each row that the lake has moved on from.
+    Returns how many, a line about each name that was read from its caption, and one about each row that the
+    lake has moved on from.
     """
     filled: dict[str, tuple[dict, re.Match]] = {}
     for row in _rows(path):
@@ -56,24 +58,29 @@ def read_sheet(lake: Lake, path: Path, reviewer: str) -> tuple[int, list[str]]:
             raise TrimarfError(f"{path}: {_called(row)}: {reason} Nothing was recorded.") from None
         if decision.decision == "reject" and not now["decision"] and mark(now["caption"]) != key["caption"]:
             skipped.append(f"Skipped {_called(row)}: the caption that it rejects has since been replaced.")
-        elif now["decision"] is None:
-            decisions.append(decision)
         elif not _holds_already(decision, now):
-            skipped.append(
-                f"Skipped {_called(row)}: {now['reviewer']} has since decided ({now['decision']})."
-            )
-    return len(record(lake, reviewer, decisions)), skipped
+            decisions.append(decision)
+    stored, conflicts = record(lake, reviewer, decisions)
+    skipped += [f"Skipped {_called(filled[id_][0])}: {why}" for id_, why in conflicts.items()]
+    named = [
+        f"Named {_called(row)} {made['name']!r}, after its caption."
+        for made in stored
+        for row in [filled[made["object_id"]][0]]
+        if made["name"] and mark(made["name"]) != mark(row.get("name"))
+    ]
+    return len(stored), named, skipped
 
 
 def _decision(row: dict, key: re.Match, now: dict) -> Decision:
+    """Only undecided captions go out in a sheet, so it replaces no decision."""
     word = _WORDS.get((row["decision"] or "accept").lower().rstrip("."))
     if word is None:
         raise ValueError(f"the decision is {row['decision']!r}, and must be accept, reject or empty.")
     is_edited, is_renamed = _changes(row, key)
     caption = now["caption"] if mark(row["caption"]) == mark(now["caption"]) else _unmarked(row["caption"])
-    name = _unmarked(row.get("name")) or now["name"]
-    if is_edited and not is_renamed and name.lower() not in caption.lower():
-        name = ""  # the old name went with the old caption
+    name = _unmarked(row.get("name")) or (now["name"] if caption == now["caption"] else "")
+    if is_edited and not is_renamed:
+        name = name_for(caption, now["pipeline_caption"], name)
     if word == "accept" and is_renamed and not is_edited:
         caption = renamed(caption, now["name"], name) or caption
     return Decision(
@@ -87,6 +94,8 @@ def _decision(row: dict, key: re.Match, now: dict) -> Decision:
 
 def _holds_already(decision: Decision, now: dict) -> bool:
     """As when the same file is imported twice."""
+    if now["decision"] is None:
+        return False
     if "reject" in (decision.decision, now["decision"]):
         return decision.decision == now["decision"]
     return (decision.caption, decision.name) == (now["caption"], now["name"])

@@ -1,112 +1,80 @@
-// The blind A/B rating: two captions of one object, and a digit for each.
+// The blind rating: two captions of one object, and a digit for each. It goes on only once the lake has both.
 
-import { evidenceOf, showLooks } from "./looks.js";
-import { $, complain, count, element, get, notice, post, save, saved, say, show } from "./page.js";
-
-let dealt = null;
-let index, given;
-let isShown = false;
-let turn = 0;
+import { latest, offering, read, state, update, write, written } from "./store.js";
+import { QUIET, appearing, evidenceOf } from "./walk.js";
 
 export async function open() {
-  const own = ++turn;
-  notice("Pairing the captions…");
-  await saved();
-  const fresh = await post("pairs");
-  if (own !== turn) return;
-  dealt = fresh;
+  if (!state.about.against) {
+    const text = "To rate two lakes' captions blindly, start with `trimarf review --against LAKE`.\nA variant's name will do too.";
+    return update({ notice: { title: "There is no other lake to compare", text } });
+  }
+  update({ notice: { title: "Pairing the captions…" }, comparison: null });
+  await latest("move", written);
+  update({ comparison: { ...(await read("move", "pairs")), undoable: [] } });
   await goTo(0);
 }
 
-export function close() {
-  dealt = null;
-  turn++;
+export async function goTo(place, quiet = 0) {
+  const { comparison } = state;
+  const next = comparison.pairs.findIndex((pair, index) => index >= place && !pair.isRated);
+  Object.assign(comparison, { at: next < 0 ? comparison.pairs.length : next, given: [] });
+  update({ shown: null, zoom: null });
+  if (next < 0) return showTally();
+  const seen = await latest("move", () => evidenceOf(comparison.pairs, next));
+  update({ shown: { seen, ...appearing(quiet) }, notice: null });
 }
 
-async function goTo(place) {
-  const own = ++turn;
-  [index, given, isShown] = [Math.min(place, dealt.pairs.length), [], false];
-  if (index === dealt.pairs.length) return showResults();
-  const seen = await evidenceOf(dealt.pairs, index);
-  if (own !== turn) return;
-  showLooks($("#compare .looks"), seen);
-  const alike = dealt.same ? `. Another ${count(dealt.same)} objects have the same caption in both` : "";
-  $("#rated").textContent = `${count(rated())} of ${count(dealt.shared - dealt.same)} pairs rated${alike}.`;
-  drawSides();
-  show("compare");
-  isShown = true;
-}
-
-const rated = () => dealt.rated + dealt.pairs.filter((pair) => pair.isRated).length;
-
-function drawSides() {
-  const sides = dealt.pairs[index].captions.map((caption, side) => {
-    const stars = [1, 2, 3, 4, 5].map((n) =>
-      element("button", { onclick: () => rate(side, n), ariaPressed: given[side] === n ? "true" : null }, n),
-    );
-    const isNext = side === nextSide() ? "true" : null;
-    return element("div", { ariaCurrent: isNext }, element("p", { dir: "auto" }, caption), ...stars);
+async function store(comparison, pair, ratings) {
+  update({ said: "" });
+  await write({ ids: [pair.object_id], holdsPage: true }, (send) => send("rate", { pair: pair.pair, ratings })).catch((error) => {
+    comparison.given = [];
+    throw offering(`Not ${ratings ? "saved" : "undone"}: ${error.message}`, "Deal the pairs again", open);
   });
-  $("#sides").replaceChildren(...sides);
-}
-
-const nextSide = () => (given[0] ? 1 : 0);
-
-function store(pair, ratings) {
   pair.isRated = Boolean(ratings);
-  save(() => post("rate", { pair: pair.pair, ratings })).catch((error) => {
-    pair.isRated = !ratings;
-    complain(new Error(`Not saved: ${error.message}`));
-  });
+  comparison.rated += ratings ? 1 : -1;
 }
 
-async function rate(side, stars) {
-  if (!isShown) return;
+export async function rate(stars, side = state.comparison.given[0] ? 1 : 0) {
+  const { comparison } = state;
+  const { given, at, pairs } = comparison;
   given[side] = stars;
-  if (!given[0] || !given[1]) return drawSides();
-  store(dealt.pairs[index], given);
-  say(`Rated ${given[0]} and ${given[1]}.`);
-  await goTo(index + 1);
+  if (!given[0] || !given[1]) return update();
+  await store(comparison, pairs[at], given);
+  comparison.undoable.push(at);
+  update({ said: `Rated ${given[0]} and ${given[1]}.` });
+  if (state.comparison === comparison) await goTo(at + 1, QUIET.afterDecision);
 }
 
-async function undo() {
-  const last = given.length ? index : dealt.pairs.findLastIndex((pair) => pair.isRated);
-  if (last < 0) return say("There is nothing to undo.");
-  if (dealt.pairs[last].isRated) store(dealt.pairs[last], null);
-  say("Undone.");
-  await goTo(last);
+export async function undo() {
+  const { comparison } = state;
+  if (state.shown && comparison.given.length) return goTo(comparison.at);
+  const last = comparison.undoable.at(-1);
+  if (last === undefined) return update({ said: "There is nothing to undo." });
+  await store(comparison, comparison.pairs[last], null);
+  comparison.undoable.pop();
+  update({ said: "Undone." });
+  if (state.comparison === comparison) await goTo(last);
 }
 
-/** Only on request or at the end: a tally after each pair would give its sides away. */
-async function showResults() {
-  const own = ++turn;
-  isShown = false;
-  if (dealt.shared === dealt.same) {
-    const why = dealt.shared ? "The two lakes give every shared object the same caption." : "The two lakes share no captioned object.";
-    return notice("Nothing to compare", why);
+export function toggleTally() {
+  const { at, pairs } = state.comparison;
+  return state.shown ? showTally() : at < pairs.length ? goTo(at) : open();
+}
+
+async function showTally() {
+  const { comparison } = state;
+  const every = comparison.shared - comparison.same;
+  if (!every) {
+    const text = comparison.shared ? "The two lakes give every shared object the same caption." : "The two lakes share no captioned object.";
+    return update({ notice: { title: "Nothing to compare", text } });
   }
-  await saved();
-  const [result] = await get("results");
-  if (own !== turn) return;
-  const onward = rated() < dealt.shared - dealt.same ? "\n\nPress V to go on rating." : "\n\nEvery pair is rated.";
-  if (!result) return notice("No ratings yet", onward.trim());
+  const { result, step } = await read("move", "tally");
+  const onward = comparison.rated < every ? `The tally moves ${step} or more pairs at a time, so that it gives no pair's sides away.\nPress V to go on rating.` : "Every pair is rated.";
+  if (!result) return update({ shown: null, notice: { title: "No tally yet", text: onward } });
+  comparison.undoable = []; // rating a pair again would show in the next tally
   const margin = result.margin === null ? "" : ` ± ${result.margin.toFixed(2)} (95%)`;
-  notice(
-    `This lake ${result.mean_rating.toFixed(2)}, the other ${result.other_mean_rating.toFixed(2)}`,
-    `Over ${count(result.pairs)} rated pairs, the difference is ${result.difference.toFixed(2)}${margin}.
-     This lake won ${result.wins}, tied ${result.ties} and lost ${result.losses}. The other is ${result.other_lake}.${onward}`,
-  );
-}
-
-export function press(key) {
-  const onward = () => (index < dealt.pairs.length ? goTo(index) : open());
-  const actions = {
-    u: undo,
-    v: () => (isShown ? showResults() : onward()),
-    arrowright: () => goTo(index + 1),
-    ...Object.fromEntries([1, 2, 3, 4, 5].map((stars) => [stars, () => rate(nextSide(), stars)])),
-  };
-  const action = dealt && actions[key];
-  if (action) action().catch(complain);
-  return Boolean(action);
+  const title = `This lake ${result.mean_rating.toFixed(2)}, the other ${result.other_mean_rating.toFixed(2)}`;
+  const text = `Over ${result.pairs} pairs that you rated, the difference is ${result.difference.toFixed(2)}${margin}.
+    This lake won ${result.wins}, tied ${result.ties} and lost ${result.losses}. The other is ${result.other_lake}.\n\n${onward}`;
+  update({ shown: null, notice: { title, text } });
 }

@@ -1,46 +1,20 @@
-// An object's views and its point cloud, fetched ahead so that the next one shows at once.
+// An object's views and its point cloud.
 
-import { $, element, get, spaced } from "./page.js";
+import { element, isOutdated, spaced } from "./elements.js";
 
-const AHEAD = 4;
-const KEPT = 40;
 const SIZE = 440;
-const fetched = new Map();
+const QUARTER = Math.PI / 2;
+/** Yaw and pitch. */
+const SIDES = { front: [0, 0], back: [2 * QUARTER, 0], left: [-QUARTER, 0], right: [QUARTER, 0], top: [0, QUARTER], under: [0, -QUARTER] };
 
-function fetchEvidence({ object_id, batch, content_hash }) {
-  if (!fetched.has(object_id)) {
-    const asked = get("evidence", { object_id, batch, content_hash });
-    asked.catch(() => fetched.delete(object_id));
-    fetched.set(object_id, asked);
-    if (fetched.size > KEPT) fetched.delete(fetched.keys().next().value);
-  }
-  return fetched.get(object_id);
-}
-
-/** Of the row at `index`. Those after it follow one by one, so that they never hold it up. */
-export async function evidenceOf(rows, index) {
-  const own = await fetchEvidence(rows[index]);
-  const ahead = rows.slice(index + 1, index + 1 + AHEAD);
-  ahead.reduce((before, row) => before.then(() => fetchEvidence(row)), Promise.resolve()).catch(() => {});
-  return own;
-}
-
-export const forgetEvidence = () => fetched.clear();
-
-export function showLooks(place, { views, cloud, background }) {
-  const tile = (content, title) => element("figure", {}, content, element("figcaption", {}, title));
-  const tiles = views.map(({ view, image }) =>
-    tile(element("img", { src: image, alt: `${spaced(view)} view`, onclick: zoom }), spaced(view)),
-  );
-  if (cloud) tiles.splice(1, 0, tile(turnable(cloud), "point cloud: drag to turn, scroll to zoom"));
+export function drawLooks(place, pictures) {
+  if (!isOutdated(place, pictures)) return;
+  const { views, cloud, background } = pictures;
+  const tile = (title, ...content) => element("figure", {}, ...content, element("figcaption", {}, title));
+  const tiles = views.map(({ view, image }) => tile(spaced(view), element("img", { src: image, alt: `${spaced(view)} view` })));
+  if (cloud) tiles.splice(1, 0, tile("point cloud: drag to turn", ...turnable(cloud)));
   place.style.setProperty("--behind", `rgb(${background} ${background} ${background})`);
   place.replaceChildren(...tiles);
-}
-
-function zoom({ target }) {
-  $("#zoom img").src = target.src;
-  $("#zoom").onclick = () => $("#zoom").close();
-  $("#zoom").showModal();
 }
 
 /** Drawn into a plain canvas: ten thousand points take a few milliseconds, and need no WebGL. */
@@ -55,7 +29,7 @@ function turnable(cloud) {
   canvas.onpointermove = (event) => {
     if (!event.buttons) return;
     camera.yaw += event.movementX / 100;
-    camera.pitch = Math.max(-1.57, Math.min(1.57, camera.pitch + event.movementY / 100));
+    camera.pitch = Math.max(-QUARTER, Math.min(QUARTER, camera.pitch + event.movementY / 100));
     draw();
   };
   canvas.onwheel = (event) => {
@@ -63,8 +37,15 @@ function turnable(cloud) {
     camera.scale = Math.max(0.5, Math.min(4, camera.scale * (event.deltaY < 0 ? 1.15 : 1 / 1.15)));
     draw();
   };
+  const buttons = Object.entries(SIDES).map(([side, [yaw, pitch]]) => {
+    const onclick = () => {
+      Object.assign(camera, { yaw, pitch });
+      draw();
+    };
+    return element("button", { onclick }, side);
+  });
   draw();
-  return canvas;
+  return [canvas, element("div", { className: "sides" }, ...buttons)];
 }
 
 function splats(xyz, rgb, { yaw, pitch, scale }) {
