@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests import lakes
+from trimarf_assets import notices
 
 os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true", HF_HUB_DISABLE_TELEMETRY="1"
@@ -20,7 +21,8 @@ collect_ignore = [] if find_spec("peft") else ["perception/test_adapter.py", "te
 
 @pytest.fixture(autouse=True)
 def _own_machine(tmp_path, monkeypatch):
-    """No test uses the user's downloads."""
+    """No test uses the user's downloads, or misses a notice because another has had it."""
+    monkeypatch.setattr(notices, "_SAID", set())
     monkeypatch.setenv("TRIMARF_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TRIMARF_OBJAVERSE", str(tmp_path / "objaverse"))
 

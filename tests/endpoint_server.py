@@ -83,9 +83,6 @@ class Server:
         server, lock = self, threading.Lock()
 
         class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                self._send(200, {"object": "list", "data": [{"id": "test", "object": "model"}]}, {})
-
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 seen = Seen(request, {k.lower(): v for k, v in self.headers.items()}, time.monotonic())

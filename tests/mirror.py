@@ -47,6 +47,10 @@ class Mirror:
         self.key = None
         """The query string without which no file is served."""
         self.gives_etags = True
+        self.limit = lambda path, authorization: (None, {})
+        """Gives a status to refuse a request with, or None; and headers for the response either way."""
+        self.authorized = set()
+        """Each host with each Authorization header that it was sent."""
 
     def put(self, url, data):
         path = self.folder / url.partition("://")[2]
@@ -114,7 +118,11 @@ class Mirror:
             def do_GET(self):
                 path, _, query = self.path.partition("?")
                 mirror.asked.append(path := unquote(path))
-                fault = next((fault for part, fault in mirror.faults.items() if part in path), None)
+                mirror.authorized.add((path.split("/")[1], self.headers["Authorization"]))
+                refusal, self.quota = mirror.limit(path, self.headers["Authorization"])
+                fault = refusal or next(
+                    (fault for part, fault in mirror.faults.items() if part in path), None
+                )
                 file = mirror.folder / path.lstrip("/")
                 if fault:
                     self._send(*(fault if isinstance(fault, tuple) else (fault, {})))
@@ -150,7 +158,7 @@ class Mirror:
 
             def _send(self, status, headers, data=b""):
                 self.send_response(status)
-                for name, value in (headers | {"Content-Length": str(len(data))}).items():
+                for name, value in (headers | self.quota | {"Content-Length": str(len(data))}).items():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(data)

@@ -6,6 +6,7 @@ from itertools import chain
 
 import pytest
 
+from tests import providers
 from tests.endpoint_server import Server, choice, completion, error, like_vllm, unreliable
 from tests.lakes import COMMAND, ROOT, SMALL, files_of, sql, trimarf, write_model
 from trimarf_assets.engine.lakes import open_lake
@@ -41,6 +42,19 @@ def test_every_object_is_captioned_through_faults_and_the_key_is_kept_nowhere(la
         assert sql(lake, f"SELECT sum(cost) FROM {relation}") == [(pytest.approx(paid),)]
     assert KEY not in result.err + result.out
     assert not [path for path in files_of(lake) if KEY.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("name", providers.PROVIDERS)
+def test_a_run_completes_at_each_provider_from_its_ready_settings(lake, monkeypatch, name):
+    for variable in ("OPENAI", "GEMINI", "ANTHROPIC", "OPENROUTER"):
+        monkeypatch.setenv(f"{variable}_API_KEY", f"{variable.lower()}-0123456789")
+    with Server(providers.at_times_busy(providers.PROVIDERS[name])) as server:
+        trimarf(
+            "run", "--lake", lake, "--yes", f"--profile={name}", f"--set=vlm.base_url={server.url}"
+        ).succeeds()
+    assert sql(lake, f"{REDONE} WHERE caption LIKE 'A % with a %'") == [(3,)]
+    key = "none" if name == "ollama" else f"{name}-0123456789"
+    assert {seen.headers["authorization"] for seen in server.seen} == {f"Bearer {key}"}
 
 
 def test_japanese_reaches_sql_and_exports_whole_from_one_request_an_object(lake, tmp_path):

@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+from urllib.parse import urlsplit
 
 import polars as pl
 import pytest
@@ -8,9 +9,10 @@ from tests.endpoint_server import Server, like_vllm
 from tests.frozen import CAPTIONS, FROZEN, thaw
 from tests.lakes import SMALL, catalog, files_of, model_bytes, sql, trimarf
 from tests.mirror import OBJ, download
+from tests.s3_front import in_another_region
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BadObject
-from trimarf_assets.sources.remotes import S3Prefix
+from trimarf_assets.sources.remotes import S3Prefix, s3_client
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's `weed` on PATH")
 
@@ -43,6 +45,19 @@ def test_a_lake_on_s3_captions_a_prefix_and_shares_its_replies_and_budget(s3, mo
     [object_id] = trimarf("remove", "a", "--lake", lake, "--yes").succeeds().out.split()
     assert not [item for item in s3.list_objects_v2(Bucket="test")["Contents"] if object_id in item["Key"]]
     assert "1 object" in trimarf("status", "--lake", lake).succeeds().out
+
+
+def test_a_bucket_in_another_region_is_found(s3, models, monkeypatch, request):
+    s3.create_bucket(Bucket="far")
+    s3.put_object(Bucket="far", Key="models/a.glb", Body=model_bytes("red"))
+    s3_client.cache_clear()
+    request.addfinalizer(s3_client.cache_clear)
+    with in_another_region(urlsplit(s3.meta.endpoint_url).port) as address:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", address)
+        trimarf(
+            "run", "s3://far/models", "--lake", "s3://far/lake", "--until=point_clouds", *SMALL
+        ).succeeds()
+        assert sql("s3://far/lake", "SELECT count(*) FROM point_clouds") == [(1,)]
 
 
 def test_the_parts_of_an_asset_under_a_prefix_are_no_objects(s3, tmp_path):

@@ -21,12 +21,14 @@ def test_threads_that_share_a_file_do_not_read_at_each_others_places(tmp_path, m
         use_dictionary=False,
     )
     (tmp_path / "bucket" / "rows.csv").write_text("n\n1\n2\n")
-    monkeypatch.setattr(s3, "filesystem", lambda: fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()))
+    monkeypatch.setattr(
+        s3, "filesystem", lambda bucket: fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
+    )
     seek = s3._SharedFile.seek
     monkeypatch.setattr(s3._SharedFile, "seek", lambda *given: (seek(*given), time.sleep(0.002))[0])
 
     db = duckdb.connect(config={"threads": 4, "autoinstall_known_extensions": False})
-    db.register_filesystem(s3.ForDuckDB())
+    db.register_filesystem(s3.ForDuckDB("bucket"))
     assert db.sql("SELECT n, m FROM 's3://bucket/rows.parquet' ORDER BY n").fetchall() == [
         (n, n) for n in range(600)
     ]

@@ -56,7 +56,7 @@ def test_each_fault_of_a_link_is_named_and_the_others_arrive_once(mirror, fetch)
     assert not [path for path in mirror.asked if "good" in path]
 
 
-@pytest.mark.parametrize("status", [503, 429, 401, 403])
+@pytest.mark.parametrize("status", [503, 401, 403])
 def test_an_outage_is_no_failure(mirror, fetch, status):
     mirror.sketchfab("one", b"1")
     mirror.faults = {"glbs/": status}

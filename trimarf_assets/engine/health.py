@@ -1,37 +1,41 @@
-"""Whether this machine can run a lake: rendering, disk space, the models and the endpoint."""
+"""Whether this machine can run a lake: rendering, disk space, the models, and one object captioned."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from trimarf_assets.errors import TrimarfError
+from trimarf_assets.engine.one_file import stage_rows
+from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.blender import INSTALL, find_blender
 from trimarf_assets.geometry.workers import check_rendering
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.settings import Settings
 from trimarf_assets.settings.changes import change
+from trimarf_assets.shipped import RESOURCES
 
 LEAST_FREE_BYTES = 2**30
 """A partition's renders and clouds fit in this."""
+SAMPLE = RESOURCES / "samples" / "truck.glb"
 
 
-def check_health(lake: Lake) -> Iterator[tuple[str, bool, str]]:
+def check_health(
+    lake: Lake, profiles: Sequence[str], pairs: Sequence[str]
+) -> Iterator[tuple[str, bool, str]]:
     """As each check ends: its name, whether it passed, and what it found."""
-    settings = lake.settings_if_any() or change(None)
+    settings = change(lake.settings_if_any(), profiles, pairs)
     checks: dict[str, Callable[[], str]] = {
         "rendering": check_rendering,
         "blender": lambda: str(find_blender() or f"not found; only .blend and .abc files need it. {INSTALL}"),
         "disk": partial(_disk, lake.path),
         "device": _device,
         "models": partial(_models, settings),
+        "endpoint" if settings.vlm.base_url else "captioning": partial(_caption, settings),
     }
-    if settings.vlm.base_url:
-        checks["endpoint"] = partial(_endpoint, settings)
     for name, check in checks.items():
         try:
             yield name, True, check()
-        except (TrimarfError, OSError) as error:
+        except (TrimarfError, BadObject, OSError) as error:
             yield name, False, str(error)
 
 
@@ -57,7 +61,13 @@ def _models(settings: Settings) -> str:
     return "; ".join(f"{name} {'is here' if at else 'will be downloaded'}" for name, at in folders.items())
 
 
-def _endpoint(settings: Settings) -> str:
-    from trimarf_assets.models.endpoint_client import check_endpoint
+def _caption(settings: Settings) -> str:
+    """As a run would, but with no stored reply to answer in an endpoint's place."""
+    from trimarf_assets.models.revisions import cached, pin
 
-    return check_endpoint(settings.vlm)
+    settings = pin(settings)
+    if not settings.vlm.base_url and not all(cached(settings).values()):
+        return "not tried, as some models have yet to be downloaded"
+    rows = stage_rows(SAMPLE, settings, ["gated_captions"])
+    cost = rows["candidate_captions"]["cost"].sum()
+    return f'{SAMPLE.name}: "{rows["gated_captions"]["caption"][0]}"' + (f" (${cost:.4f})" if cost else "")

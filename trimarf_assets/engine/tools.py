@@ -52,7 +52,7 @@ class Toolbox(Encoders):
 
     @made_once
     def fetcher(self) -> Fetcher:
-        return Fetcher(self.settings, self._lake)
+        return Fetcher(self.settings, self._lake, self._stop)
 
     def meshes(self, objects: Objects, options: MeshOptions) -> MeshWork:
         workers = _mesh_workers(self.settings.limits)

@@ -33,6 +33,10 @@ class Place:
         return self.uri.startswith(_S3)
 
     @property
+    def bucket(self) -> str:
+        return self._path.partition("/")[0]
+
+    @property
     def name(self) -> str:
         return self.uri.rpartition("/")[2]
 
@@ -48,7 +52,7 @@ class Place:
             return None
         from trimarf_assets.lake import s3
 
-        return s3.delta_options()
+        return s3.delta_options(self.bucket)
 
     def names(self) -> list[str]:
         """Of what the folder holds. Empty if it is not there."""
@@ -97,4 +101,4 @@ class Place:
             return fs.LocalFileSystem()
         from trimarf_assets.lake import s3  # boto3 is slow to import
 
-        return s3.filesystem()
+        return s3.filesystem(self.bucket)

@@ -164,7 +164,7 @@ def empty_database(lake: Lake) -> duckdb.DuckDBPyConnection:
     if lake.place.is_remote:
         from trimarf_assets.lake.s3 import ForDuckDB
 
-        db.register_filesystem(ForDuckDB())
+        db.register_filesystem(ForDuckDB(lake.place.bucket))
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true")
     return db.execute("CREATE SCHEMA raw")
 

@@ -6,16 +6,20 @@ from functools import cache, lru_cache
 from typing import Any
 
 import boto3
+from botocore.config import Config
 from botocore.credentials import ReadOnlyCredentials
-from botocore.exceptions import BotoCoreError
+from botocore.exceptions import BotoCoreError, ClientError
 from fsspec.implementations.arrow import ArrowFile, ArrowFSWrapper
 from pyarrow.fs import S3FileSystem
 
 from trimarf_assets.errors import TrimarfError
 
+_MAKING_A_CLIENT = threading.Lock()
+"""A boto3 session is not safe between threads."""
 
-def delta_options() -> dict[str, str]:
-    keys, (region, endpoint) = _credentials(), _address()
+
+def delta_options(bucket: str) -> dict[str, str]:
+    keys, (region, endpoint) = _credentials(), _address(bucket)
     options = {
         "AWS_ACCESS_KEY_ID": keys.access_key,
         "AWS_SECRET_ACCESS_KEY": keys.secret_key,
@@ -27,8 +31,8 @@ def delta_options() -> dict[str, str]:
     return {name: value for name, value in options.items() if value}
 
 
-def filesystem() -> S3FileSystem:
-    return _filesystem(_credentials(), *_address())
+def filesystem(bucket: str) -> S3FileSystem:
+    return _filesystem(_credentials(), *_address(bucket))
 
 
 class ForDuckDB(ArrowFSWrapper):
@@ -36,13 +40,14 @@ class ForDuckDB(ArrowFSWrapper):
 
     protocol = "s3"
 
-    def __init__(self) -> None:
+    def __init__(self, bucket: str) -> None:
         super(ArrowFSWrapper, self).__init__()
+        self._bucket = bucket
 
     @property
     def fs(self) -> S3FileSystem:
         """Looked up at each use, as a role's credentials can expire in the middle of a stage."""
-        return filesystem()
+        return filesystem(self._bucket)
 
     def glob(self, path: str, **options: Any) -> list[str]:
         """Delta names each file, so there is nothing to list."""
@@ -84,7 +89,7 @@ class _SharedFile(ArrowFile):
 
 @cache
 def _session() -> boto3.Session:
-    return boto3.Session()
+    return boto3.Session(region_name=os.environ.get("AWS_REGION") or None)  # which boto3 alone ignores
 
 
 def _credentials() -> ReadOnlyCredentials:
@@ -97,10 +102,24 @@ def _credentials() -> ReadOnlyCredentials:
 
 
 @cache
-def _address() -> tuple[str, str | None]:
-    """The region, and the endpoint where it is not Amazon's."""
-    endpoint = _session().client("s3").meta.endpoint_url
-    return _session().region_name or "us-east-1", None if endpoint.endswith(".amazonaws.com") else endpoint
+def _address(bucket: str) -> tuple[str, str | None]:
+    """The bucket's region, and the endpoint where it is not Amazon's.
+
+    Delta and Arrow fail on a bucket in another region. boto3 follows it there, so it asks for them.
+    """
+    with _MAKING_A_CLIENT:
+        client = _session().client("s3", config=Config(connect_timeout=10, retries={"mode": "standard"}))
+    try:
+        reply = client.head_bucket(Bucket=bucket)["ResponseMetadata"]
+    except ClientError as error:  # even a refusal names the region
+        reply = error.response["ResponseMetadata"]
+    except BotoCoreError as error:
+        raise TrimarfError(f"Can't reach s3://{bucket}: {error}") from None
+    was_right = reply["HTTPStatusCode"] == 200 and not reply["RetryAttempts"]
+    stated = None if was_right else reply["HTTPHeaders"].get("x-amz-bucket-region")
+    endpoint = client.meta.endpoint_url
+    region = stated or _session().region_name or "us-east-1"
+    return region, None if endpoint.endswith(".amazonaws.com") else endpoint
 
 
 @lru_cache(maxsize=1)

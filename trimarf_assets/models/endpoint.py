@@ -13,8 +13,9 @@ from PIL import Image
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.replies import SUBJECT, Replies
 from trimarf_assets.models.endpoint_client import Client
-from trimarf_assets.models.endpoint_replies import read_reply, was_lost_to_reasoning
+from trimarf_assets.models.endpoint_replies import read_reply, was_crowded_by_reasoning, was_lost_to_reasoning
 from trimarf_assets.models.vlm import Chat, Reply, Sample, Usage
+from trimarf_assets.notices import say_once
 from trimarf_assets.settings.vlm import Vlm
 
 REASONING_TOKENS = 4096
@@ -29,7 +30,7 @@ class Endpoint:
     def __init__(self, settings: Vlm, replies: Replies, stop: threading.Event) -> None:
         self._settings = settings
         self._client = Client(settings, replies, stop)
-        self._reasons = False
+        self._reasons = self._has_answered = self._has_run_on = False
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
         threads = max(1, min(len(chats), self._settings.concurrency))
@@ -63,20 +64,28 @@ class Endpoint:
         """The reply, and how many choices it held, declined ones included."""
         roomy = request | {"max_tokens": request["max_tokens"] + REASONING_TOKENS}
         body = self._client.cached(request) if self._reasons else None
+        needs_room = False
         if body is None:
             needs_room = self._reasons or self._client.cached(roomy) is not None
             body = self._client.complete(roomy if needs_room else request)
         wasted = Usage()
-        if was_lost_to_reasoning(body):
+        if was_crowded_by_reasoning(body) and not needs_room:
             self._reasons = True
+            say_once(
+                f"{self._settings.model} reasons first, so its limit is raised by {REASONING_TOKENS} tokens."
+            )
             wasted = read_reply(body, request, self._settings).usage
             body = self._client.complete(roomy)
-            if was_lost_to_reasoning(body):
+        reply = read_reply(body, request, self._settings)
+        self._has_answered |= bool(reply.samples)
+        if was_lost_to_reasoning(body):
+            # Once, or among good answers, that is the object's doing, and it goes without.
+            if self._has_run_on and not self._has_answered:
                 raise TrimarfError(
                     f"{self._settings.model} reasoned for {REASONING_TOKENS} tokens without answering. "
                     "Choose a model that reasons less."
                 )
-        reply = read_reply(body, request, self._settings)
+            self._has_run_on, reply = True, Reply((), reply.usage, "empty")
         return Reply(reply.samples, reply.usage + wasted, reply.declined), len(body["choices"])
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from typing import Any
@@ -15,12 +15,12 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponent
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import BudgetSpent, Postponed, TrimarfError
 from trimarf_assets.lake.replies import SUBJECT, Replies
-from trimarf_assets.models.endpoint_faults import Dialect, Fault, describe, fault_in
+from trimarf_assets.models.endpoint_dialect import Dialect, Json
+from trimarf_assets.models.endpoint_faults import Fault, fault_in
 from trimarf_assets.models.endpoint_replies import images_in, price, read_usage
+from trimarf_assets.notices import say_once
 from trimarf_assets.retry_after import retry_after
 from trimarf_assets.settings.vlm import Vlm
-
-Json = dict[str, Any]
 
 ATTEMPTS = 8
 """For one request that keeps failing while others succeed."""
@@ -42,20 +42,6 @@ def api_key(settings: Vlm) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise TrimarfError(f"The key in {settings.api_key_env} holds characters that no key has.")
     return key
-
-
-def check_endpoint(settings: Vlm) -> str:
-    """Lists the endpoint's models, which sends no image and costs nothing."""
-    try:
-        served = [model.id for model in _official_client(settings).models.list()]
-    except openai.APIStatusError as error:
-        if error.status_code in (401, 403):
-            raise TrimarfError(f"{settings.base_url} refused the key.") from None
-        return f"{settings.base_url} answers, but lists no models (HTTP {error.status_code})"
-    except openai.APIConnectionError:
-        raise TrimarfError(f"{settings.base_url} is not answering.") from None
-    listed = "lists" if settings.model in served else "answers, but does not list"
-    return f"{settings.base_url} {listed} {settings.model}"
 
 
 def _official_client(settings: Vlm) -> openai.OpenAI:
@@ -81,16 +67,16 @@ class Client:
         self._settings, self._replies, self._stop = settings, replies, stop
         self._key = api_key(settings)
         self._openai = _official_client(settings)
-        self._dialect = Dialect()
+        self._dialect = Dialect(settings.model)
         self._slots = threading.Semaphore(settings.concurrency)
-        self._answered_at = 0.0
+        self._answered_at = self._waited_until = 0.0
         self._fatal: TrimarfError | None = None
 
     def cached(self, request: Json) -> Json | None:
         return self._replies.get(self._cache_key(request), SUBJECT.get())
 
     def complete(self, request: Json) -> Json:
-        """The server's reply. It has no choices where the server would not look at the picture."""
+        """The server's reply. It has no choices where the picture was refused, or the tokens ran out."""
         with self._replies.asking(self._cache_key(request)):
             try:
                 return self.cached(request) or self._with_retries(request)
@@ -104,32 +90,51 @@ class Client:
         return digest([self._settings.revision, request])
 
     def _with_retries(self, request: Json) -> Json:
+        # Nested, so that a long throttle uses up none of the attempts.
+        waiting = self._retrying(lambda fault: fault.asks_to_wait, self._has_waited_enough)
+        trying = self._retrying(lambda fault: fault.is_a_hiccup, self._has_tried_enough)
         try:
-            return Retrying(
-                retry=retry_if_exception(lambda error: isinstance(error, Fault) and error.may_pass),
-                wait=lambda state: _fault(state).retry_after or _BACKOFF(state),
-                stop=self._gives_up,
-                sleep=self._sleep,
-                reraise=True,
-            )(self._send, request)
+            return trying(waiting, self._send, request)
         except Fault as fault:
-            where = f"The endpoint {self._settings.base_url}"
-            said = str(fault)[:400]
-            if fault.status in (401, 403):
-                source = self._settings.api_key_env or "unset"
-                raise TrimarfError(f"{where} refused the key (vlm.api_key_env is {source}). {said}") from None
-            if not fault.may_pass:
-                raise TrimarfError(f"{where} refused a request for {self._settings.model}. {said}") from None
-            if time.monotonic() - self._answered_at < self._settings.patience:
-                raise Postponed(f"{where} kept failing on some objects, which stay pending. {said}") from None
-            raise TrimarfError(f"{where} is not answering. Run again when it is back. {said}") from None
+            raise self._verdict(fault) from None
 
-    def _gives_up(self, state: RetryCallState) -> bool:
-        silent_for = time.monotonic() - max(self._answered_at, state.start_time)
-        if _fault(state).asks_to_wait:
-            return silent_for + state.upcoming_sleep > LONGEST_WAIT
+    def _retrying(self, on: Callable[[Fault], bool], stop: Callable[[RetryCallState], bool]) -> Retrying:
+        return Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, Fault) and on(error)),
+            wait=lambda state: _fault(state).retry_after or _BACKOFF(state),
+            stop=stop,
+            sleep=self._sleep,
+            reraise=True,
+        )
+
+    def _has_waited_enough(self, state: RetryCallState) -> bool:
+        until = time.monotonic() + state.upcoming_sleep
+        if until - max(self._answered_at, state.start_time) > LONGEST_WAIT:
+            return True
+        self._waited_until = max(self._waited_until, until)
+        say_once(f"The endpoint {self._settings.base_url} asks requests to wait, so they do.")
+        return False
+
+    def _has_tried_enough(self, state: RetryCallState) -> bool:
+        silent_for = time.monotonic() - max(self._answered_at, self._waited_until, state.start_time)
         others_succeed = self._answered_at > state.start_time
         return silent_for > self._settings.patience or (others_succeed and state.attempt_number >= ATTEMPTS)
+
+    def _verdict(self, fault: Fault) -> TrimarfError:
+        where, said = f"The endpoint {self._settings.base_url}", str(fault)[:400]
+        if fault.is_out_of_credit:
+            return TrimarfError(f"{where} says that the account's credit or quota is used up. {said}")
+        if fault.is_about_the_key:
+            source = self._settings.api_key_env or "unset"
+            return TrimarfError(f"{where} refused the key (vlm.api_key_env is {source}). {said}")
+        if fault.asks_to_wait:
+            minutes = LONGEST_WAIT // 60
+            return TrimarfError(f"{where} has us wait for over {minutes} minutes. Run again later. {said}")
+        if not fault.is_a_hiccup:
+            return TrimarfError(f"{where} refused a request for {self._settings.model}. {said}")
+        if time.monotonic() - self._answered_at < self._settings.patience:
+            return Postponed(f"{where} kept failing on some objects, which stay pending. {said}")
+        return TrimarfError(f"{where} is not answering. Run again when it is back. {said}")
 
     def _sleep(self, seconds: float) -> None:
         if self._stop.wait(seconds):
@@ -137,7 +142,7 @@ class Client:
 
     def _send(self, request: Json) -> Json:
         with self._slots, self._money_for(request):
-            body = self._post_in_dialect(request)
+            body = self._dialect.send(request, self._post_in_turn)
             usage = read_usage(body, request, self._settings)
             self._replies.record(self._cache_key(request), SUBJECT.get(), body, astuple(usage))
             self._answered_at = time.monotonic()
@@ -148,18 +153,15 @@ class Client:
                 )
             return body
 
-    def _post_in_dialect(self, request: Json) -> Json:
-        while True:
-            rate = self._settings.requests_per_minute
-            self._sleep(self._replies.book_start(60 / rate) if rate else 0)
-            sent = self._dialect.adapt(request)
-            try:
-                return self._post(sent)
-            except Fault as fault:
-                if fault.is_about_the_picture:
-                    return {"choices": [], "rejection": fault.message}
-                if not self._dialect.learn(sent, fault):
-                    raise
+    def _post_in_turn(self, sent: Json) -> Json:
+        rate = self._settings.requests_per_minute
+        self._sleep(self._replies.book_start(60 / rate) if rate else 0)
+        try:
+            return self._post(sent)
+        except Fault as fault:
+            if fault.is_about_the_picture or fault.is_out_of_tokens:
+                return {"choices": [], "rejection": fault.message, "out_of_tokens": fault.is_out_of_tokens}
+            raise
 
     def _post(self, sent: Json) -> Json:
         options = {name: value for name, value in sent.items() if name not in ("model", "messages")}
@@ -169,8 +171,8 @@ class Client:
             )
             body = json.loads(self._without_key(response.text))
         except openai.APIStatusError as error:
-            message = self._without_key(describe(error.body or error.response.reason_phrase))
-            raise Fault(error.status_code, message, retry_after(error.response.headers)) from None
+            said = json.loads(self._without_key(json.dumps(error.body or error.response.reason_phrase)))
+            raise Fault.of(error.status_code, said, retry_after(error.response.headers)) from None
         except openai.APIConnectionError as error:
             raise Fault(None, self._without_key(f"{error} {error.__cause__ or ''}".strip())) from None
         except json.JSONDecodeError:

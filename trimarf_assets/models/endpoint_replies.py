@@ -39,7 +39,7 @@ def read_usage(body: Json, request: Json, settings: Vlm) -> Usage:
     if not body["choices"]:
         return Usage()
     reported = body.get("usage") or {}
-    tokens = reported.get("prompt_tokens") or 0, reported.get("completion_tokens") or 0
+    tokens = reported.get("prompt_tokens") or 0, _output_tokens(reported)
     cost = reported.get("cost")
     if not isinstance(cost, int | float):
         cost = price(settings, *tokens) if any(tokens) else None
@@ -59,8 +59,30 @@ def images_in(request: Json) -> int:
 
 def was_lost_to_reasoning(body: Json) -> bool:
     """The token limit ran out before any answer began."""
-    choices = body["choices"]
-    return bool(choices) and all(c.get("finish_reason") == "length" and not _answer(c) for c in choices)
+    if not (choices := body["choices"]):
+        return bool(body.get("out_of_tokens"))
+    return all(c.get("finish_reason") == "length" and not _answer(c) for c in choices)
+
+
+def was_crowded_by_reasoning(body: Json) -> bool:
+    """Reasoning took tokens that were meant for the answer, which is cut short or missing."""
+    reported = body.get("usage") or {}
+    is_counted = (reported.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    is_hidden = is_counted or _output_tokens(reported) > (reported.get("completion_tokens") or 0)
+    cut = [choice for choice in body["choices"] if choice.get("finish_reason") == "length"]
+    return was_lost_to_reasoning(body) or any(is_hidden or _shows_reasoning(choice) for choice in cut)
+
+
+def _output_tokens(reported: Json) -> int:
+    """Gemini's thinking is paid for as output, but may be counted only in the total."""
+    beyond_the_prompt = (reported.get("total_tokens") or 0) - (reported.get("prompt_tokens") or 0)
+    return max(reported.get("completion_tokens") or 0, beyond_the_prompt)
+
+
+def _shows_reasoning(choice: Json) -> bool:
+    message = choice.get("message") or {}
+    is_apart = message.get("reasoning") or message.get("reasoning_content")
+    return bool(is_apart) or "</think" in str(message.get("content"))
 
 
 def _answer(choice: Json) -> str:
@@ -90,14 +112,9 @@ def _logprobs(choice: Json, text: str) -> tuple[float, ...] | None:
     """Of the answer's tokens: the last ones, as reasoning comes first."""
     tokens = (choice.get("logprobs") or {}).get("content") or []
     ends = [n for n, token in enumerate(tokens, 1) if re.search(r"</think(ing)?>", token.get("token") or "")]
-    message = choice.get("message") or {}
     if ends:
         tokens = tokens[ends[-1] :]
-    elif (
-        message.get("reasoning")
-        or message.get("reasoning_content")
-        or "</think" in str(message.get("content"))
-    ):
+    elif _shows_reasoning(choice):
         spelled = [token.get("token") or "" for token in tokens]
         start = "".join(spelled).rfind(text)
         if start < 0:

@@ -34,7 +34,9 @@ class Downloads(Section):
     seconds: float = Field(600, gt=0)
     """Time allowed to one download."""
     attempts: int = Field(4, ge=1)
-    """How often a download is tried before it counts as failed."""
+    """How often a download is tried before it counts as failed. A throttle is not counted."""
+    patience: float = Field(4000, ge=0)
+    """Seconds to wait for a host that only throttles. GitHub's limits are renewed every hour."""
 
 
 class Backfill(Section):

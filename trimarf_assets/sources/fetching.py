@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,10 +31,12 @@ TAKEN_DOWN = "taken_down"
 
 
 class Fetcher:
-    def __init__(self, settings: Settings, lake: Lake | None = None) -> None:
-        """Without a lake, it can only be asked for local files."""
-        self._settings, self._lake = settings, lake
-        self._web = Web(settings.downloads)
+    def __init__(
+        self, settings: Settings, lake: Lake | None = None, stop: threading.Event | None = None
+    ) -> None:
+        """Without a lake, it can only be asked for local files. Setting `stop` ends any wait for a host."""
+        self._settings, self._lake, self._stop = settings, lake, stop or threading.Event()
+        self._web = Web(settings.downloads, self._stop)
         self._prefixes: dict[S3Prefix, S3Prefix] = {}
         self._outage: str | None = None
         self._strikes: Counter[str] = Counter()
@@ -100,7 +103,11 @@ class Fetcher:
             )
 
         with ThreadPoolExecutor(self._settings.downloads.concurrency) as pool:
-            outcomes = list(zip(rows, pool.map(fetch, rows), strict=True))
+            try:
+                outcomes = list(zip(rows, pool.map(fetch, rows), strict=True))
+            except BaseException:
+                self._stop.set()  # or the pool would outlast Ctrl-C by as long as a throttle does
+                raise
         self._origins.record(downloads)
         unreached = [row["object_id"] for row, outcome in outcomes if isinstance(outcome, Unreachable)]
         is_up: dict[str, bool] = {}

@@ -23,7 +23,8 @@ class Recheck:
     def __init__(self, settings: Settings, etags: Mapping[str, Mapping[str, str]], glance: bool) -> None:
         """`etags` has those of each S3 prefix that was listed, by source. A `glance` reads no file."""
         self._glance = glance
-        self._settings, self._etags, self._web = settings, etags, Web(settings.downloads)
+        self._settings, self._etags = settings, etags
+        self._web = Web(settings.downloads.model_copy(update={"patience": 0}))  # the next refresh asks again
         self._strikes: Counter[str] = Counter()
         self.unreachable: dict[str, Unreachable] = {}
         """By host."""

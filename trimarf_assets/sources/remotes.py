@@ -3,12 +3,13 @@
 import hashlib
 import os
 import posixpath
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import quote, urljoin
@@ -19,6 +20,7 @@ from trimarf_assets.sources.web import DEAD_LINK, Unreachable, Web, save
 
 _LFS_POINTER = b"version https://git-lfs"
 _GIT_SECONDS = 600
+_GIT_THROTTLED = re.compile(rb"(error:|HTTP) 429")
 _NOTHING_TO_READ = ("InvalidRange", "NoSuchKey", "AccessDenied", "InvalidObjectState")
 _NO_KEY = "The bucket no longer has this key."
 
@@ -81,32 +83,39 @@ class GitHub:
 
 @lru_cache(maxsize=32)
 def _tree(repository: GitHub) -> dict[str, Listing]:
-    # Followed here, where a redirect's host is checked: git would follow one anywhere.
     references = f"https://github.com/{repository.repository}.git/info/refs?service=git-upload-pack"
+    return repository.web.persistently(references, partial(_listed, repository, references))
+
+
+def _listed(repository: GitHub, references: str) -> dict[str, Listing]:
+    # Followed here, where a redirect's host is checked: git would follow one anywhere.
     url = repository.web.final_address(references).partition("/info/refs")[0]
+    header = repository.web.authorization(url)
     with tempfile.TemporaryDirectory(prefix="trimarf-") as scratch:
         _git(scratch, references, "init", "--bare")
-        _git(
-            scratch,
-            references,
-            "fetch",
-            "--depth=1",
-            "--filter=blob:none",
-            "--no-tags",
-            url,
-            repository.commit,
-        )
+        fetch = ("fetch", "--depth=1", "--filter=blob:none", "--no-tags", url, repository.commit)
+        _git(scratch, references, *fetch, variables=_sending(header, url) if header else {})
         paths = _git(scratch, references, "ls-tree", "-r", "-z", "--name-only", "FETCH_HEAD").split("\0")
     return listings(filter(is_safe, paths))
 
 
-def _git(folder: str, url: str, *arguments: str) -> str:
+def _sending(header: str, url: str) -> dict[str, str]:
+    """Git's setting for that address alone, as variables: other users can read a command line."""
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    return {
+        "GIT_CONFIG_COUNT": str(count + 1),
+        f"GIT_CONFIG_KEY_{count}": f"http.{url}.extraHeader",
+        f"GIT_CONFIG_VALUE_{count}": f"Authorization: {header}",
+    }
+
+
+def _git(folder: str, url: str, *arguments: str, variables: dict[str, str] | None = None) -> str:
     options = ("-c", "credential.helper=", "-c", "core.askPass=", "-c", "http.followRedirects=false")
     environment = {name: value for name, value in os.environ.items() if "ASKPASS" not in name}
     try:
         done = subprocess.run(
             ["git", f"--git-dir={folder}", *options, *arguments],
-            env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"} | (variables or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_GIT_SECONDS,
@@ -118,7 +127,9 @@ def _git(folder: str, url: str, *arguments: str) -> str:
     if b"not our ref" in done.stderr or b"remote ref" in done.stderr:
         raise BadObject(DEAD_LINK, "The repository no longer has this commit.")
     if done.returncode:
-        raise Unreachable(url, f"git {arguments[0]} failed")
+        raise Unreachable(
+            url, f"git {arguments[0]} failed", throttled=bool(_GIT_THROTTLED.search(done.stderr))
+        )
     return done.stdout.decode("utf-8", "replace")
 
 
@@ -194,7 +205,8 @@ class S3Prefix:
 def s3_client() -> Any:
     from dagster_aws.s3 import S3Resource
 
-    return S3Resource().get_client()
+    # boto3 ignores AWS_REGION. It follows a bucket to another region by itself.
+    return S3Resource(region_name=os.environ.get("AWS_REGION") or None).get_client()
 
 
 def s3_pages(bucket: str, prefix: str, **options: str) -> list[dict[str, Any]]:

@@ -2,20 +2,27 @@
 
 import hashlib
 import os
+import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import httpx2 as httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from trimarf_assets.errors import BadObject
-from trimarf_assets.retry_after import retry_after
+from trimarf_assets.notices import say_once
+from trimarf_assets.retry_after import retry_after, until_renewed
 from trimarf_assets.settings import Downloads
+from trimarf_assets.sources import tokens
+from trimarf_assets.sources.throttles import Throttles
+
+T = TypeVar("T")
 
 DEAD_LINK, CORRUPT = "dead_link", "corrupt_download"
 LONGEST_WAIT = 300
@@ -60,9 +67,13 @@ def save(blocks: Iterable[bytes], stated_bytes: int, to: Path, sha256: str | Non
 
 
 class Web:
-    def __init__(self, settings: Downloads) -> None:
+    def __init__(self, settings: Downloads, stop: threading.Event | None = None) -> None:
+        """Setting `stop` ends any wait for a throttle."""
         self._settings = settings
+        self._throttles = Throttles(settings.patience, stop or threading.Event())
         self._good: dict[str, str] = {}
+        self._takes_token: dict[str, bool] = {}
+        """By host, once it has shown."""
 
     def download(
         self,
@@ -79,18 +90,28 @@ class Web:
         to.parent.mkdir(parents=True, exist_ok=True)
         draft = to.with_name(f".{uuid.uuid4().hex}.part")
         try:
-            validator = Retrying(
-                retry=retry_if_exception(_may_pass),
-                stop=stop_after_attempt(self._settings.attempts),
-                wait=_wait,
-                reraise=True,
-            )(self._download, url, draft, sha256, most_bytes)
+            validator = self.persistently(url, partial(self._download, url, draft, sha256, most_bytes))
             draft.replace(to)
         finally:
             draft.unlink(missing_ok=True)
         if not is_index:
             self._good[urlsplit(url).netloc] = url
         return validator
+
+    def persistently(self, url: str, attempt: Callable[[], T]) -> T:
+        """Something that asks the address's host. Errors are tried again, and a throttle is waited out."""
+        return Retrying(
+            retry=retry_if_exception(_may_pass),
+            stop=stop_after_attempt(self._settings.attempts),
+            wait=_wait,
+            reraise=True,
+        )(self._unthrottled, url, attempt)
+
+    def authorization(self, address: str) -> str | None:
+        """The header with the user's token for this address, unless its host has refused that."""
+        return (
+            tokens.authorization(address) if self._takes_token.get(urlsplit(address).netloc, True) else None
+        )
 
     def validator(self, url: str) -> str | None:
         """What changes when the file does, if its host says. Not by HEAD, which a signed address refuses."""
@@ -110,6 +131,21 @@ class Web:
             return bool(self.final_address(url))
         except (Unreachable, BadObject):
             return False
+
+    def _unthrottled(self, url: str, attempt: Callable[[], T]) -> T:
+        host = urlsplit(url).netloc
+        while self._throttles.wait(host):
+            try:
+                done = attempt()
+            except Unreachable as fault:
+                if not fault.throttled:
+                    raise
+                self._throttles.refused(host, fault.wait)
+            else:
+                self._throttles.served(host)
+                return done
+        why = f"throttled for over {self._settings.patience:g} s (downloads.patience)"
+        raise Unreachable(url, why, throttled=True)
 
     def _download(self, url: str, to: Path, sha256: str | None, most_bytes: float) -> str | None:
         seconds = self._settings.seconds
@@ -138,12 +174,10 @@ class Web:
     def _follow(self, url: str) -> Iterator[httpx.Response]:
         first = address = mirrored(url)
         for _ in range(_REDIRECTS + 1):
+            response = self._get(address)
             try:
-                request = self._client.build_request("GET", address)
-            except httpx.InvalidURL:  # its message may quote a part of the address
-                raise BadObject("bad_id", "The address is not valid.") from None
-            response = self._client.send(request, stream=True)
-            try:
+                if seconds := until_renewed(response.headers):
+                    self._throttles.pause(urlsplit(url).netloc, seconds)
                 if not response.has_redirect_location:
                     _check_status(url, response)
                     yield response
@@ -156,6 +190,27 @@ class Web:
                     DEAD_LINK, f"The link redirects to another host, {urlsplit(address).hostname}."
                 )
         raise BadObject(DEAD_LINK, "The link redirects in circles.")
+
+    def _get(self, address: str) -> httpx.Response:
+        try:
+            request = self._client.build_request("GET", address)
+        except httpx.InvalidURL:  # its message may quote a part of the address
+            raise BadObject("bad_id", "The address is not valid.") from None
+        if header := self.authorization(address):
+            host, request.headers["authorization"] = urlsplit(address).netloc, header
+            response = self._client.send(request, stream=True)
+            if response.is_success:
+                self._takes_token.setdefault(host, True)
+            # To a token that has lapsed, GitHub says that even a public file is not there.
+            if response.status_code not in ((401,) if self._takes_token.get(host) else (401, 404)):
+                return response
+            response.close()
+            del request.headers["authorization"]
+        response = self._client.send(request, stream=True)
+        if header and response.status_code < 400:
+            self._takes_token[host] = False
+            say_once(f"{host} refused your token, so downloads go on without it.")
+        return response
 
     @cached_property
     def _client(self) -> httpx.Client:
@@ -194,7 +249,9 @@ def _may_follow(first: str, target: str) -> bool:
 
 
 def _may_pass(error: BaseException) -> bool:
-    return type(error) is Unreachable or (isinstance(error, BadObject) and error.kind == CORRUPT)
+    if type(error) is Unreachable:
+        return not error.throttled  # that has been waited for already
+    return isinstance(error, BadObject) and error.kind == CORRUPT
 
 
 def _wait(state: RetryCallState) -> float:
