@@ -145,7 +145,7 @@ def trimarf(*arguments):
         patch.setattr(sys, "argv", ["trimarf", *map(str, arguments)])
         patch.setattr(sys, "stdin", io.StringIO())
         with pytest.raises(SystemExit) as ended:
-            cli.main()
+            cli.dispatch()
     signal.signal(signal.SIGTERM, handler)
     return Result(ended.value.code or 0, out.getvalue(), err.getvalue())
 

@@ -1,6 +1,8 @@
 """The `trimarf` command. Each command imports what it needs when it runs, so that light ones start fast."""
 
+import atexit
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -74,6 +76,25 @@ for command in chain(*_JOBS.values()):
 
 
 def main() -> None:
+    """The whole of a process."""
+    ending: list[SystemExit] = []
+    atexit.register(_skip_teardown, ending)  # before the libraries' hooks, so that it runs after them
+    try:
+        dispatch()
+    except SystemExit as ended:
+        ending.append(ended)
+        raise
+
+
+def _skip_teardown(ending: list[SystemExit]) -> None:
+    """Python would spend over a second freeing torch's and Dagster's objects one by one."""
+    if ending and "torch" in sys.modules and isinstance(code := ending[0].code, int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+
+
+def dispatch() -> None:
     own_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # commit what is done, as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -77,7 +77,7 @@ class Removal:
 
 
 def removed_objects(lake: Lake) -> list[str]:
-    return [row["object_id"] for row in lake.read_small(lake.main.delta(REMOVALS.name))]
+    return [row["object_id"] for row in lake.main.small_rows(REMOVALS.name)]
 
 
 def despite_takedowns(lake: Lake, work: Callable[[], Result]) -> Result:

@@ -2,12 +2,14 @@
 
 import json
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from cachetools import LRUCache
 from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
@@ -32,6 +34,9 @@ FOLDERS = ("dagster", "replies", "variants", "reports", "progress", "derived", "
 # delta-rs turns a path into a URL and back, and these do not survive the trip.
 _UNUSABLE = re.compile(r"[\[\]|^\\]|%[0-9a-fA-F]{2}")
 _COMMIT = CommitProperties(max_commit_retries=100)
+_READ: LRUCache[Hashable, tuple[Hashable, list]] = LRUCache(64)
+"""What was last read of a table, beside the commit that it then had."""
+_READING = threading.Lock()
 
 
 def _retried_on(error: type[Exception], attempts: int):  # type: ignore[no-untyped-def]
@@ -116,10 +121,25 @@ class Lake:
     def files(self, name: str, batches: Collection[str] | None = None) -> list[str]:
         """The table's live Parquet files, in all partitions or some."""
         is_narrowed = batches is not None and self.layout.tables[name].partitioned
-        snapshot = self.delta_if_any(name)
-        return (
-            live_files(snapshot, among("batch", batches or ()) if is_narrowed else None) if snapshot else []
-        )
+        where = among("batch", batches or ()) if is_narrowed else None
+        return self._unless_changed(name, ("files", where), lambda snapshot: live_files(snapshot, where))
+
+    def small_rows(self, name: str) -> list[dict]:
+        """`read_small` of a table as it is now. The rows are shared, so they must not be changed."""
+        return self._unless_changed(name, "rows", self.read_small)
+
+    def _unless_changed(
+        self, name: str, what: Hashable, read: Callable[[DeltaTable], list[Any]]
+    ) -> list[Any]:
+        """Each step of a run reads every table's log, and listing a local one costs far less."""
+        key, commit = (self.place / name, what), _last_commit(self.place / name)
+        with _READING:
+            known, found = _READ.get(key, (None, []))
+        if commit is None or commit != known:
+            found = read(snapshot) if (snapshot := self.delta_if_any(name)) else []
+            with _READING:
+                _READ[key] = commit, found
+        return list(found)
 
     def settings(self) -> "Settings":
         return self.state().settings
@@ -154,7 +174,7 @@ class Lake:
             raise TrimarfError(f"Delta tables can't live under a path that holds {found[0]!r}: {self}")
         if not (snapshot or _is_lake(self.place)):
             return None
-        history = self.read_small(snapshot or self.delta(SETTINGS.name))
+        history = self.read_small(snapshot) if snapshot else self.small_rows(SETTINGS.name)
         last = max(history, key=lambda row: row["number"], default=None)
         if last and last["format_version"] > FORMAT_VERSION:
             raise TrimarfError(
@@ -283,6 +303,16 @@ def _fitted(rows: "pa.Table", table: Table, snapshot: DeltaTable) -> "pa.Table":
     given = set(rows.column_names) & set(table.schema.names)
     columns = [rows[f.name].cast(f.type) if f.name in given else pa.nulls(len(rows), f.type) for f in fields]
     return pa.table(columns, schema=pa.schema(fields))
+
+
+def _last_commit(table: Place) -> Hashable:
+    """None on S3. It differs too where the table was made anew, with as many commits."""
+    log = table / "_delta_log"
+    commits = [] if table.is_remote else [name for name in log.names() if name.endswith(".json")]
+    if not commits:
+        return None
+    about = Path(log.uri, commits[-1]).stat()
+    return commits[-1], about.st_ino, about.st_mtime_ns, about.st_size
 
 
 def _is_lake(place: Place) -> bool:
