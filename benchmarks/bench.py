@@ -21,20 +21,25 @@ Figure = tuple[str, float, str]
 class Sizes:
     """How many objects each part takes."""
 
-    runs: tuple[int, ...] = (1, 20, 200)
-    partition: int = 5
+    runs: tuple[int, ...] = (20, 200)
+    cold: int = 3
+    """Tries."""
+    partition: int = 20
     paper: int = 6
+    plain: int = 30
+    """Dialogues, of the 30 that the paper holds about an object."""
     cap3d: int = 2
     models: int = 16
     llama: int = 5
     avx2: int = 2
-    endpoint: int = 40
+    endpoint: int = 200
     geometry: int = 17
     blender: int = 6
     large_lake: int | Path = 1_000_000
 
 
-QUICK = Sizes((1, 12), 1, 1, 1, 2, 1, 1, 4, 2, 2, 10_000)
+QUICK = Sizes((2,), 1, 1, 1, 1, 1, 2, 1, 1, 4, 2, 2, 10_000)
+BRIEF = Sizes(runs=(200,), cold=2, partition=10, plain=5, cap3d=1, endpoint=64)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Bench:
     sizes: Sizes
     llama: tuple[Path, Path, Path] | None
     """llama.cpp's server, and the GGUF files of the decoder and of the vision tower."""
+    earlier: Path | None
+    """The source tree of a release to compare with."""
 
     def folder(self, count: int) -> Path:
         """The corpus's first objects, whose names are hashes, and past those every second of its formats."""

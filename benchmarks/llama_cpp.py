@@ -24,7 +24,7 @@ def against_llama(bench: Bench) -> Iterator[Figure]:
         print("Skipped: it needs --llama.", file=sys.stderr)
         return
     count = bench.sizes.llama
-    ours, asked = apart(_our_stage, bench.prepared(count, "default", *MESH))
+    ours, asked = apart(_our_stage, bench.prepared(count, "default", *MESH), count)
     yield "VLM stage", ours, "s an object"
     yield (
         "VLM stage: tokens written",
@@ -45,8 +45,8 @@ def against_llama(bench: Bench) -> Iterator[Figure]:
     yield "llama.cpp at its best / VLM stage", best / ours, "x"
 
 
-def _our_stage(lake: Path) -> tuple[float, Sequence[tuple[Chat, Reply]]]:
-    models = Stages(lake)
+def _our_stage(lake: Path, count: int) -> tuple[float, Sequence[tuple[Chat, Reply]]]:
+    models = Stages(lake, count)
     models.seconds("view_embeddings")
     return models.seconds("candidate_captions"), models.asked
 

@@ -5,6 +5,7 @@ Only their models' calls are timed: not loading them, and not drawing the views.
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
 
 from benchmarks.bench import Bench, Figure, apart, rows
 from trimarf_assets.models.revisions import fetch
@@ -15,16 +16,18 @@ PAPER_VIEWS = 6
 
 
 def plain(bench: Bench) -> Iterator[Figure]:
-    """One view of each of the objects that `paper` captions, each from another side."""
+    """Dialogues about the objects that `paper` captions, each seen from another side."""
     views = rows(
         bench.prepared(bench.sizes.paper, "paper", "renders"),
         "SELECT image, view FROM renders WHERE NOT blank "
         f"QUALIFY dense_rank() OVER (ORDER BY view) % {PAPER_VIEWS} "
         f"= dense_rank() OVER (ORDER BY object_id) % {PAPER_VIEWS}",
     )
-    seconds, tokens = apart(_dialogues, views)
-    yield "plain recipe", PAPER_VIEWS * seconds / len(views), "s an object"
-    yield "plain recipe: tokens written", tokens / len(views), "a view"
+    shown = list(islice(cycle(views), bench.sizes.plain))
+    seconds, tokens = apart(_dialogues, shown)
+    a_view = change(None, ["paper"]).dialogue.samples / len(shown)
+    yield "plain recipe", PAPER_VIEWS * a_view * seconds, "s an object"
+    yield "plain recipe: tokens written", a_view * tokens, "a view"
 
 
 def cap3d(bench: Bench) -> Iterator[Figure]:
@@ -47,6 +50,9 @@ class _PlainVlm:
         self.model = AutoModelForImageTextToText.from_pretrained(folder, dtype=where.dtype).to(where.device)
         self.tokens_written = 0
         torch.manual_seed(0)
+        self.model.generate(
+            torch.ones((1, 4), dtype=torch.long, device=where.device), max_new_tokens=2
+        )  # warms up
 
     def answers(self, images: Sequence[bytes], turns: Sequence[str], **options: object) -> list[str]:
         from trimarf_assets.models.prompting import chat_text, open_image
@@ -61,17 +67,16 @@ class _PlainVlm:
 
 
 def _dialogues(views: Sequence[dict]) -> tuple[float, int]:
-    """One call of `generate` for each turn of each sample. Returns the seconds and the tokens written."""
+    """One call of `generate` for each turn of each dialogue. Returns the seconds and the tokens written."""
     settings = change(None, ["paper"])
     vlm, dialogue = _PlainVlm(settings), settings.dialogue
     sampling = {"do_sample": True, "temperature": dialogue.temperature}
     started = time.perf_counter()
     for view in views:
-        for _ in range(dialogue.samples):
-            turns = []
-            for turn in dialogue.turns:
-                turns.append(turn.prompt.strip().format(view=view["view"]))
-                turns += vlm.answers([view["image"]], turns, max_new_tokens=turn.max_tokens, **sampling)
+        turns = []
+        for turn in dialogue.turns:
+            turns.append(turn.prompt.strip().format(view=view["view"]))
+            turns += vlm.answers([view["image"]], turns, max_new_tokens=turn.max_tokens, **sampling)
     return time.perf_counter() - started, vlm.tokens_written
 
 

@@ -1,18 +1,35 @@
 """Whole runs, started as users start them."""
 
 import json
-import os
 import statistics
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 from benchmarks import quality
 from benchmarks.bench import Bench, Figure, rows
 from benchmarks.commands import measure, trimarf
 from trimarf_assets.engine.lakes import open_lake
+
+
+def from_cold(bench: Bench) -> Iterator[Figure]:
+    """Medians. The releases take turns, so that they meet the same machine."""
+    releases = {"": None} | ({", earlier release": bench.earlier} if bench.earlier else {})
+    for title, command in {"one object": ("run", bench.folder(1)), "search": ("search", "a chair")}.items():
+        turns = [
+            [
+                trimarf(*command, "--lake", bench.lake(f"cold-{turn}-{number}"), release=release).seconds
+                for number, release in enumerate(releases.values())
+            ]
+            for turn in range(bench.sizes.cold)
+        ]
+        medians = [statistics.median(times) for times in zip(*turns, strict=True)]
+        yield from (
+            (f"{title} from cold{name}", took, "s") for name, took in zip(releases, medians, strict=True)
+        )
+        if bench.earlier:
+            yield f"{title} from cold / the earlier release's", medians[0] / medians[1], "x"
 
 
 def default(bench: Bench) -> Iterator[Figure]:
@@ -30,13 +47,16 @@ def default(bench: Bench) -> Iterator[Figure]:
     yield "Dagster, Delta and all else outside the stages", 100 * (1 - stages.total() / cold.seconds), "%"
     yield from quality.named(bench.corpus, lake)
 
+
+def idle(bench: Bench) -> Iterator[Figure]:
+    folder, lake = bench.folder(bench.sizes.runs[-1]), finished(bench)
     importing = [sys.executable, "-c", "import dagster"]
     pairs = [(trimarf("run", folder, "--lake", lake), measure(*importing)) for _ in range(3)]
-    idle, dagster = (statistics.median(run.seconds for run in same) for same in zip(*pairs, strict=True))
-    yield "run with nothing to do", idle, "s"
+    took, dagster = (statistics.median(run.seconds for run in same) for same in zip(*pairs, strict=True))
+    yield "run with nothing to do", took, "s"
     yield "run with nothing to do: peak memory", pairs[0][0].peak_gb, "GB"
     yield "import dagster", dagster, "s"
-    yield "run with nothing to do / import dagster", idle / dagster, "x"
+    yield "run with nothing to do / import dagster", took / dagster, "x"
 
 
 def paper(bench: Bench) -> Iterator[Figure]:
@@ -59,10 +79,9 @@ def partition(bench: Bench) -> Iterator[Figure]:
     lake = bench.prepared(count, "default", "objects")
     [row] = rows(lake, "SELECT DISTINCT batch FROM objects")
     job = ("job", "execute", "-m", "trimarf_assets.definitions", "-j", "caption")
-    with mock.patch.dict(os.environ, TRIMARF_LAKE=str(lake), DAGSTER_HOME=str(home(open_lake(lake)))):
-        run = measure(
-            sys.executable, "-m", "dagster", *job, "--tags", json.dumps({"dagster/partition": row["batch"]})
-        )
+    tags = ("--tags", json.dumps({"dagster/partition": row["batch"]}))
+    places = {"TRIMARF_LAKE": str(lake), "DAGSTER_HOME": str(home(open_lake(lake)))}
+    run = measure(sys.executable, "-m", "dagster", *job, *tags, **places)
     assert len(rows(lake, "SELECT 1 FROM captions")) == count
     yield f"a Dagster partition of {count} objects", run.seconds, "s"
     yield f"a Dagster partition of {count} objects: peak memory", run.peak_gb, "GB"
@@ -77,7 +96,7 @@ def finished(bench: Bench) -> Path:
 
 
 def stage_seconds(lake: Path) -> Counter[str]:
-    """Each stage's own work, with the loading of its models, but not finding, reading or committing rows."""
+    """Each stage's own work, but not finding, reading or committing rows."""
     from trimarf_assets.engine.lakes import STAGES
     from trimarf_assets.orchestration.instance import lake_instance
 

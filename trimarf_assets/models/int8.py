@@ -70,5 +70,9 @@ class Int8Linear:
     def product(self, unsigned: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         """Of turned and rounded inputs, each row in its own units."""
         if next(self._calls) == _WORTH_PACKING:
-            self._weight = onednn.pack_int8(self._weight, _USUAL_ROWS)
+            self.pack()
         return onednn.linear_int8(unsigned, _ZERO, self._weight, self._units, self._zeros, dtype)
+
+    def pack(self) -> None:
+        self._weight = onednn.pack_int8(self._weight, _USUAL_ROWS)
+        self._calls = count(_WORTH_PACKING + 1)
