@@ -7,6 +7,8 @@ COPY . /src
 RUN pip install --no-cache-dir "/src[cluster]" && useradd --create-home --uid 1000 trimarf
 USER 1000
 WORKDIR /home/trimarf
+# Without `graphics`, NVIDIA's container runtime leaves out EGL, and the views are drawn on the CPU.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics
 ENV DAGSTER_HOME=/home/trimarf/dagster
 RUN mkdir dagster && cp /src/resources/deployment/cluster.yaml dagster/dagster.yaml && trimarf fetch --no-objects
 CMD ["trimarf", "--help"]

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,14 @@ DECODER = {
     "bos_token_id": 256,
     "eos_token_id": 257,
 }
+QWEN_MARKS = {
+    "vision_start_token_id": 258,
+    "vision_end_token_id": 259,
+    "image_token_id": 260,
+    "video_token_id": 261,
+}
+TOWER = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
+SMALL_PICTURES = {"image_size": 64, "patch_size": 16, "initializer_range": 0.2}
 
 
 def png(pixels: np.ndarray) -> bytes:
@@ -48,18 +57,18 @@ def noise(seed: int, size: int = 112) -> bytes:
     return png(np.random.default_rng(seed).integers(0, 256, (size, size, 3), np.uint8))
 
 
-def _tokenizer() -> tf.PreTrainedTokenizerFast:
+def _tokenizer(**marks: str) -> tf.PreTrainedTokenizerFast:
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokenizer = Tokenizer(models.BPE({letter: index for index, letter in enumerate(alphabet)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIAL)
     return tf.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, eos_token="<|im_end|>", pad_token="<|im_end|>"
+        tokenizer_object=tokenizer, eos_token="<|im_end|>", pad_token="<|im_end|>", extra_special_tokens=marks
     )
 
 
-def _save(folder: Path, model_class: type, config: tf.PreTrainedConfig, processor: object) -> Path:
+def _save(folder: Path, model_class: Callable, config: tf.PreTrainedConfig, processor: object) -> Path:
     torch.manual_seed(0)
     model = model_class(config)
     # Many tokens end an answer, so that a batch's answers end at different times. None may be an image's.
@@ -78,10 +87,7 @@ def qwen(folder: Path) -> Path:
     config = tf.Qwen2_5_VLConfig(
         text_config=DECODER | {"rope_parameters": rope},
         vision_config=vision | {"fullatt_block_indexes": [1], "initializer_range": 0.2},
-        vision_start_token_id=258,
-        vision_end_token_id=259,
-        image_token_id=260,
-        video_token_id=261,
+        **QWEN_MARKS,
     )
     processor = tf.Qwen2_5_VLProcessor(
         tf.Qwen2VLImageProcessor(), _tokenizer(), tf.Qwen2VLVideoProcessor(), chat_template=TEMPLATE
@@ -89,19 +95,94 @@ def qwen(folder: Path) -> Path:
     return _save(folder, tf.Qwen2_5_VLForConditionalGeneration, config, processor)
 
 
-def idefics(folder: Path) -> Path:
+def qwen3(folder: Path, name: str = "Qwen3VL", **text: int) -> Path:
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2]}
+    vision = {"depth": 3, "hidden_size": 32, "intermediate_size": 48, "num_heads": 2, "out_hidden_size": 64}
+    config = getattr(tf, f"{name}Config")(
+        text_config=DECODER | {"rope_parameters": rope, "head_dim": 16, "num_hidden_layers": 3} | text,
+        vision_config=vision | {"deepstack_visual_indexes": [0, 1], "initializer_range": 0.2},
+        **QWEN_MARKS,
+    )
+    processor = tf.Qwen3VLProcessor(
+        tf.Qwen2VLImageProcessor(patch_size=16),
+        _tokenizer(),
+        tf.Qwen3VLVideoProcessor(),
+        chat_template=TEMPLATE,
+    )
+    return _save(folder, getattr(tf, f"{name}ForConditionalGeneration"), config, processor)
+
+
+def qwen3_moe(folder: Path) -> Path:
+    return qwen3(folder, "Qwen3VLMoe", num_experts=4, num_experts_per_tok=2, moe_intermediate_size=32)
+
+
+def gemma3(folder: Path) -> Path:
+    """Its window is shorter than a picture, and so than any prompt."""
+    marks = {"boi_token": "<|vision_start|>", "eoi_token": "<|vision_end|>", "image_token": "<|image_pad|>"}
+    processor = tf.Gemma3Processor(
+        tf.Gemma3ImageProcessor(size=64),
+        _tokenizer(**marks),
+        _template("<|vision_start|>"),
+        image_seq_length=16,
+    )
+    layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 12, "head_dim": 16}
+    config = tf.Gemma3Config(
+        text_config=DECODER | layers | {"tie_word_embeddings": False},
+        vision_config=TOWER | SMALL_PICTURES,
+        mm_tokens_per_image=16,
+        image_token_index=260,
+        tie_word_embeddings=False,
+    )
+
+    def seeing(config: tf.Gemma3Config) -> torch.nn.Module:
+        model = tf.Gemma3ForConditionalGeneration(config)
+        torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)  # else all zero
+        return model
+
+    return _save(folder, seeing, config, processor)
+
+
+def internvl(folder: Path) -> Path:
+    """It cuts the larger pictures into tiles."""
+    marks = {"start_image_token": 2, "end_image_token": 3, "context_image_token": 4, "video_token": 5}
+    processor = tf.InternVLProcessor(
+        tf.GotOcr2ImageProcessor(size=96, max_patches=4),
+        _tokenizer(**{name: SPECIAL[index] for name, index in marks.items()}),
+        tf.InternVLVideoProcessor(),
+        image_seq_length=9,
+        chat_template=_template("<|image_pad|>\n"),
+    )
+    config = tf.InternVLConfig(
+        vision_config=TOWER | SMALL_PICTURES | {"image_size": 96},
+        text_config=DECODER | {"model_type": "qwen2"},
+        image_token_id=260,
+        tie_word_embeddings=False,
+    )
+    return _save(folder, tf.InternVLForConditionalGeneration, config, processor)
+
+
+def idefics(folder: Path, name: str = "Idefics3", *video: object) -> Path:
     """SmolVLM's architecture."""
-    vision = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
-    template = TEMPLATE.replace("<|vision_start|><|image_pad|><|vision_end|>", "<image>")
-    pictures = tf.Idefics3ImageProcessor(max_image_size={"longest_edge": 64})
-    processor = tf.Idefics3Processor(pictures, _tokenizer(), image_seq_len=4, chat_template=template)
-    config = tf.Idefics3Config(
-        vision_config=vision | {"image_size": 64, "patch_size": 16, "initializer_range": 0.2},
+    pictures = getattr(tf, f"{name}ImageProcessor")(max_image_size={"longest_edge": 64})
+    tokenizer = _tokenizer(image_token="<image>") if video else _tokenizer()
+    processor = getattr(tf, f"{name}Processor")(
+        pictures, tokenizer, *video, image_seq_len=4, chat_template=_template("<image>")
+    )
+    config = getattr(tf, f"{name}Config")(
+        vision_config=TOWER | SMALL_PICTURES,
         text_config=DECODER | {"model_type": "llama", "vocab_size": len(processor.tokenizer)},
         image_token_id=processor.image_token_id,
         pad_token_id=257,
     )
-    return _save(folder, tf.Idefics3ForConditionalGeneration, config, processor)
+    return _save(folder, getattr(tf, f"{name}ForConditionalGeneration"), config, processor)
+
+
+def smolvlm2(folder: Path) -> Path:
+    return idefics(folder, "SmolVLM", tf.SmolVLMVideoProcessor())
+
+
+def _template(picture: str) -> str:
+    return TEMPLATE.replace("<|vision_start|><|image_pad|><|vision_end|>", picture)
 
 
 def llava(folder: Path) -> Path:

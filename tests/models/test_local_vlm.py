@@ -15,7 +15,7 @@ from trimarf_assets.models import kv_cache, local
 from trimarf_assets.models.adapter import merge
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.families import GeneratingDecoder
-from trimarf_assets.models.prompting import Prompter, model_inputs, open_image
+from trimarf_assets.models.prompting import CachingPrompter, Prompter, Shown, model_inputs, open_image
 from trimarf_assets.models.revisions import fetch
 from trimarf_assets.models.vlm import Chat
 from trimarf_assets.settings.method import ADAPTER
@@ -132,11 +132,16 @@ def test_other_families_match_generate(family, tmp_path):
     assert compared > 15
 
 
-def test_shared_prefixes_and_batch_mates_change_no_sample(qwen):
-    tuned, plain = local.LocalVlm(qwen), local.LocalVlm(qwen)
-    plain.decoder = GeneratingDecoder(plain_model(qwen), AutoProcessor.from_pretrained(qwen))
+@pytest.mark.parametrize("family", ["qwen", "qwen3", "qwen3_moe", "gemma3", "internvl", "smolvlm2"])
+def test_shared_prefixes_and_batch_mates_change_no_sample(family, tmp_path, monkeypatch):
+    monkeypatch.setitem(local.SIZES, "cpu", replace(local.SIZES["cpu"], pictures=3))
+    folder = getattr(checkpoints, family)(tmp_path)
+    tuned, plain, batches = local.LocalVlm(folder), local.LocalVlm(folder), []
+    plain.decoder = GeneratingDecoder(plain_model(folder), AutoProcessor.from_pretrained(folder))
+    watch_reading(tuned, lambda reading: batches.append(len(reading.mask)))
     replies = tuned.reply(CHATS)
     assert_same(replies, plain.reply(CHATS))
+    assert max(batches) == len(CHATS)
     assert len({sample.text for sample in replies[0].samples}) > 1, "the checkpoint's top_k = 1 is ignored"
     assert {sample.cut_off for reply in replies for sample in reply.samples} == {True, False}
     later = [replace(CHATS[0], turns=(*CHATS[0].turns, s.text, "More?")) for s in replies[0].samples]
@@ -187,6 +192,25 @@ def test_pictures_that_are_encoded_together_give_the_same_prompts(qwen):
         alone = Prompter(model, processor)(chat)
         assert prompt.tokens == alone.tokens
         torch.testing.assert_close(prompt.embeddings, alone.embeddings, atol=1e-4, rtol=0)
+
+
+def test_no_picture_of_a_gpus_batch_is_encoded_twice_at_the_width_of_a_7b_model():
+    encoded, features = [], torch.empty(324, 3584, dtype=torch.bfloat16)
+
+    class Wide(CachingPrompter):
+        def _show(self, images):
+            encoded.extend(images)
+            return [Shown("", features)] * len(images)
+
+        def _prompt(self, chat, shown):
+            return None
+
+    sizes = local.SIZES["cuda"]
+    objects = [tuple(f"{number} {view}".encode() for view in range(6)) for number in range(sizes.objects)]
+    prompter = Wide(sizes.pictures)
+    for views in (slice(1), slice(1, 2), slice(6), slice(2, 4), slice(6)):
+        prompter.all([Chat(images[views], ("What?",), 0) for images in objects])
+    assert len(encoded) == len(set(encoded)) == 6 * sizes.objects
 
 
 def test_a_question_that_spells_the_models_marks_stays_text(qwen):

@@ -42,4 +42,5 @@ def merge(model: nn.Module, adapter: Path) -> None:
     tensors = read(adapter)
     for layer in layers(tensors):
         weight = model.get_parameter(f"{layer}.weight")
-        weight.copy_(torch.addmm(weight.float(), tensors[layer + UP], tensors[layer + DOWN]))
+        up, down = (tensors[layer + half].to(weight.device) for half in (UP, DOWN))
+        weight.copy_(torch.addmm(weight.float(), up, down))

@@ -5,7 +5,7 @@ The dialogues about a picture form a tree of tokens, in which each token attends
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -69,6 +69,21 @@ class Reading:
     """(tokens,) the query of each token."""
     mask: torch.Tensor
     """(trees, 1, queries * heads that share a key, places in use), to add to the scores."""
+
+    def within(self, window: int) -> "Reading":
+        """Each token attends only to so many: itself and its nearest ancestors, whose places come last."""
+        counts = (self.mask == 0).cumsum(-1, dtype=torch.int32)
+        return replace(self, mask=self.mask.masked_fill(counts <= counts[..., -1:] - window, -torch.inf))
+
+    def looking_ahead(self, counts: torch.Tensor) -> "Reading":
+        """Each token also attends to so many, (tokens,), in the places after its own."""
+        trees, _, rows, places = self.mask.shape
+        own, ahead = (
+            each[self.spread].repeat_interleave(trees * rows // len(self.spread)).view(trees, 1, rows, 1)
+            for each in (self.places % self.room.shape[3], counts)
+        )
+        place = torch.arange(places, device=own.device)
+        return replace(self, mask=self.mask.masked_fill((place > own) & (place <= own + ahead), 0))
 
 
 class Forest:

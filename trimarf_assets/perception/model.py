@@ -17,7 +17,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.place import Place
 from trimarf_assets.models.device import placement, quietly
 from trimarf_assets.models.encoders import Points
-from trimarf_assets.models.prompting import SHARING_FAMILIES, Prompter
+from trimarf_assets.models.prompting import PLAIN_FAMILIES, Prompter
 from trimarf_assets.models.uni3d import Uni3dNetwork
 from trimarf_assets.models.vlm import Chat
 from trimarf_assets.perception.reader import PointReader
@@ -54,9 +54,9 @@ class PointVlm(nn.Module):
             vlm = AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=where.dtype, trust_remote_code=False
             )
-        if vlm.config.model_type not in SHARING_FAMILIES:
+        if vlm.config.model_type not in PLAIN_FAMILIES:
             raise TrimarfError(
-                f"An adapter needs a VLM of these families: {', '.join(sorted(SHARING_FAMILIES))}."
+                f"An adapter needs a VLM of these families: {', '.join(sorted(PLAIN_FAMILIES))}."
             )
         self.vlm = vlm.requires_grad_(False).to(where.device)
         # On rows this short the fused kernels are no quicker, and the CPU's is much slower backwards.

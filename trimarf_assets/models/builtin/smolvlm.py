@@ -56,15 +56,11 @@ class SmolVlm(CachingPrompter):
             hidden = block(hidden, turn, reading)
         return self._norm(hidden)
 
-    def _show(self, chats: Sequence[Chat]) -> dict[tuple[bytes, ...], Shown]:
-        images = [image for chat in chats for image in chat.images]
+    def _show(self, images: Sequence[bytes]) -> list[Shown]:
         groups = [[image] for image in images] if self._where.device.type == "cpu" else [images]
-        features = torch.cat(side_by_side(self._features, groups)).split([len(c.images) for c in chats])
-        picture = f"{_BORDER}{_WHOLE}{_PATCH * features[0].shape[1]}{_BORDER}"
-        return {
-            chat.images: Shown(self._tokens(_START + picture * len(own)), own.flatten(0, 1).clone())
-            for chat, own in zip(chats, features, strict=True)
-        }
+        features = torch.cat(side_by_side(self._features, groups))
+        picture = f"{_BORDER}{_WHOLE}{_PATCH * features.shape[1]}{_BORDER}"
+        return [Shown(picture, own.clone()) for own in features]
 
     def _features(self, images: Sequence[bytes]) -> torch.Tensor:
         """(n, tokens, width). A token stands for a square of patches."""
@@ -76,21 +72,19 @@ class SmolVlm(CachingPrompter):
         squares = patches.view(len(images), across, merged, across, -1).transpose(2, 3)
         return self._connector(squares.reshape(len(images), across**2, -1))
 
-    def _prompt(self, chat: Chat, shown: Shown | None) -> Prompt:
+    def _prompt(self, chat: Chat, shown: Sequence[Shown]) -> Prompt:
         """As the model's chat template has it."""
         first, *later = (as_text(turn, self._marks) for turn in chat.turns)
         said = (f"{'User' if index % 2 else 'Assistant'}: {turn}" for index, turn in enumerate(later))
         answer = f"Assistant: {as_text(chat.opening, self._marks)}" if chat.opening else "Assistant:"
-        text = f"{_END}\n".join([first if shown else f"{_START} {first}", *said, answer])
-        listed = (*(shown.tokens if shown else ()), *self._tokens(text))
+        pictures = "".join(each.text for each in shown) or " "
+        text = f"{_END}\n".join([_START + pictures + first, *said, answer])
+        listed = tuple(self.tokenizer.encode(text, add_special_tokens=False).ids)
         tokens = torch.tensor(listed, device=self._where.device)
         embeddings = self.embed(tokens)
         if shown:
-            embeddings[tokens == self._image_token] = shown.features
+            embeddings[tokens == self._image_token] = torch.cat([each.features for each in shown])
         return Prompt(listed, embeddings, torch.arange(len(tokens), device=tokens.device))
-
-    def _tokens(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False).ids
 
 
 class _Block:
