@@ -29,8 +29,10 @@ _STEP = 1.5
 """In log-odds, for each step from a name to its kind: a stool is a seat sooner than it is furniture."""
 _NAME_SHARE = 0.45
 _TIE_BREAK = 0.5
-"""The weight of the views between values that fit equally."""
-_SAID, _UNLISTED = 2.0, -1.5
+"""The weight of the views where other evidence comes first."""
+_SHARE = 1.3
+"""The weight of the logarithm of a colour's share."""
+_SAID, _UNLISTED = 2.0, -1.0
 """In log-odds: for a look that the caption states, and for one that the list leaves out."""
 _BETWEEN_PHRASES = re.compile(r"[,;/&()]| and | or |\bsuch as\b|\be\.g\.|\betc\b")
 
@@ -98,7 +100,8 @@ def _by_kind(phrases: Phrases, objects: Sequence[Subject], models: Models) -> np
     meant = np.array([terms_meant(glossary.likeness(own, models.sentence)) for own in phrases])
     is_listed = glossary.best_of_each(meant.max(0, keepdims=True), 0)[0]
     claims = np.exp(glossary.best_of_each(np.log(meant + 1e-9), _STEP))
-    leanings = _leanings([own[0] for own in phrases], objects, models)
+    rows = models.image_text.embed_texts([phrase(own[0]) for own in phrases])
+    leanings = softmax(_TIE_BREAK * _fits(rows, objects, models), axis=1)
     things = what_they_are(objects, models)
     # Each thing's chance is divided among the values that claim it.
     found = (things * is_listed / (leanings @ claims)) @ claims.T * leanings
@@ -110,21 +113,15 @@ def _color_in(phrases: Sequence[str]) -> str | None:
 
 
 def _by_color(phrases: Phrases, objects: Sequence[Subject], models: Models) -> np.ndarray:
-    """By each colour's share of the pixels. The grey that stands for missing colours is `other`."""
-    found = np.zeros((len(objects), len(phrases) + 1))
+    """Mostly by each colour's share of the pixels. The grey that stands for missing colours is `other`."""
     colors = [_color_in(own) for own in phrases]
-    for row, subject in zip(found, objects, strict=True):
-        row[-1] = 1
-        if subject.has_own_colors:
-            pixels = np.concatenate([pictured_colors(image) for image in subject.images().values()])
-            shares = color_shares(pixels)
-            row[:-1] = [shares.get(color or "", 0) for color in colors]
-            # Colour words overlap, so an unlisted one must lead clearly.
-            row[-1] = 0.7 * max((shares[color] for color in shares.keys() - {*colors, "silver"}), default=0)
-    found **= 3
-    leanings = _leanings([f"{own[0]} object" for own in phrases], objects, models)
-    is_shade = np.array([[one == other for other in colors] for one in colors])
-    found[:, :-1] *= leanings / (leanings @ is_shade)
+    unlisted = sorted(set(COLOR_WORDS.values()) - {*colors, "silver", "gold"})
+    scores = _TIE_BREAK * _looks_like([*(own[0] for own in phrases), *unlisted], objects, models)
+    for row, subject in zip(scores, objects, strict=True):
+        shares = color_shares(np.concatenate([pictured_colors(view) for view in subject.images().values()]))
+        row += _SHARE * np.log([shares.get(color or "", 0) + 0.02 for color in (*colors, *unlisted)])
+    found = _with_other(scores, len(phrases))
+    found[[not subject.has_own_colors for subject in objects]] = [0] * len(phrases) + [1]
     return found
 
 
@@ -149,17 +146,19 @@ def _by_look(
     phrases: Phrases, unlisted: Sequence[str], objects: Sequence[Subject], models: Models
 ) -> np.ndarray:
     answers = [*phrases, *([look] for look in unlisted)]
-    rows = models.image_text.embed_texts([phrase(f"{own[0]} object") for own in answers])
     is_said = [[any(states(subject, each) for each in own) for own in answers] for subject in objects]
-    scores = _fits(rows, objects, models) + _SAID * np.array(is_said)
-    scores[:, len(phrases) :] += _UNLISTED
-    found = softmax(scores, axis=1)
-    return np.c_[found[:, : len(phrases)], found[:, len(phrases) :].max(1, initial=0)]
+    scores = _looks_like([own[0] for own in answers], objects, models) + _SAID * np.array(is_said)
+    return _with_other(scores, len(phrases))
 
 
-def _leanings(names: Sequence[str], objects: Sequence[Subject], models: Models) -> np.ndarray:
-    rows = models.image_text.embed_texts([phrase(name) for name in names])
-    return softmax(_TIE_BREAK * _fits(rows, objects, models), axis=1)
+def _with_other(scores: np.ndarray, values: int) -> np.ndarray:
+    """From the logits of the values and of unlisted answers, of which the best stands for `other`."""
+    other = scores[:, values:].max(1, initial=-np.inf) + _UNLISTED
+    return softmax(np.c_[scores[:, :values], other], axis=1)
+
+
+def _looks_like(looks: Sequence[str], objects: Sequence[Subject], models: Models) -> np.ndarray:
+    return _fits(models.image_text.embed_texts([phrase(f"{look} object") for look in looks]), objects, models)
 
 
 def _fits(rows: np.ndarray, objects: Sequence[Subject], models: Models) -> np.ndarray:
