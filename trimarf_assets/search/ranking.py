@@ -15,6 +15,8 @@ from trimarf_assets.search.keywords import keywords
 _LOOK = 110
 _BEST_TERM, _CLOSE_TERM, _ALL_TERMS = 10, 9, 11
 _CLOSE, _STEP = 0.55, 0.01
+_FOR_A_NAME = 0.3
+"""The glossary counts for less where the text names a thing, which the views can show and a name may miss."""
 _ANY_USE, _ANY_USE_SHARE = "something to use", 0.45
 """Some objects, such as rooms, look a little like every use. This much of that is taken off."""
 _MOST_WORDS = 32
@@ -30,17 +32,20 @@ def matches(
     # The nouns of "to open a door" are not what is looked for, so a use has no keywords.
     is_a_use = _USE.match(wanted) is not None
     cosines, *usual = index.cosines(image_text.embed_texts([text, _ANY_USE] if is_a_use else [text]))
-    odds = _meanings(wanted, sentence)[index.things()]
+    odds = _meanings(wanted, is_a_use, sentence)[index.things()]
     odds += -_ANY_USE_SHARE * _LOOK * usual[0] if is_a_use else _rarities(wanted, index)
     return cosines, cosines + odds / _LOOK
 
 
-def _meanings(text: str, encoder: VocabularyEncoder) -> np.ndarray:
+def _meanings(text: str, is_a_use: bool, encoder: VocabularyEncoder) -> np.ndarray:
     """For each of the glossary's things, and last for `NO_THING`, which counts as an ordinary one."""
     glossary = shipped_glossary()
-    [best] = glossary.best_of_each(glossary.likeness([text], encoder), _STEP)
+    likeness = glossary.likeness([text], encoder)
+    [best] = glossary.best_of_each(likeness, _STEP)
     odds = _BEST_TERM * best + _CLOSE_TERM * np.maximum(best - _CLOSE, 0)
     odds += _ALL_TERMS * glossary.embeddings(encoder) @ encoder.embed_texts([text])[0]
+    if not is_a_use and likeness.argmax() < len(glossary.things):
+        odds *= _FOR_A_NAME
     return np.append(odds - np.median(odds), 0).astype(np.float32)
 
 
