@@ -73,8 +73,11 @@ def copies(folder: Path, work: Path, each: int = 2) -> None:
 
 
 @app.command()
-def generate(lake: Path, objects: int = 1_000_000) -> None:
-    """A lake with only a catalog and signatures. These lie in a thousand clusters, as kinds of object do."""
+def generate(lake: Path, objects: int = 1_000_000, grouped: int = 0) -> None:
+    """A lake with only a catalog and signatures. These lie in a thousand clusters, as kinds of object do.
+
+    The first `grouped` objects have a group each already, which is what takes the most memory.
+    """
     Change(opened := open_lake(lake)).apply()
     random = np.random.default_rng(0)
     kinds, slopes = random.uniform(0, 0.3, (1000, 20)), random.normal(0, 0.02, (1000, 6, 20))
@@ -90,6 +93,9 @@ def generate(lake: Path, objects: int = 1_000_000) -> None:
         vectors = pa.FixedSizeListArray.from_arrays(signatures.astype(np.float32).ravel(), 20)
         _append(opened, "objects", catalog)
         _append(opened, "shapes", catalog.append_column("signature", vectors))
+        known = catalog.slice(0, max(grouped - start, 0))
+        marks = {"group_id": known["object_id"], "split": pa.repeat("train", len(known))}
+        _append(opened, "groups", pa.table(dict(zip(known.column_names, known.columns, strict=True)) | marks))
 
 
 def _append(lake: Lake, name: str, rows: pa.Table) -> None:
