@@ -43,6 +43,13 @@ def test_a_turned_mirrored_and_rescaled_copy_is_found_and_fits(name):
         assert Shape(original).overlap(Shape(copy), ENOUGH) >= ENOUGH
 
 
+@pytest.mark.parametrize("points", [60, 1500])
+def test_a_file_of_few_points_fits_its_copy(points):
+    random, xyz = np.random.default_rng(0), cloud(SHAPES["mug"], 0)[:points]
+    original, copy = (np.resize(random.permutation(xyz), (4000, 3)) for _ in range(2))
+    assert Shape(original).overlap(Shape(Rotation.random(rng=1).apply(copy))) >= ENOUGH
+
+
 def test_a_tenth_longer_is_another_shape():
     assert Shape(cloud(SHAPES["cube"], 0)).overlap(Shape(cloud(SHAPES["brick"], 1)), ENOUGH) < 0.9
 

@@ -59,7 +59,7 @@ class Shape:
         best = 0.0
         for turn in self._likely_turns(other):
             linear, shift = self._fitted(other.points[:300], turn, np.zeros(3), steps=5)
-            if self._covers(other.points[300:500] @ linear + shift) < enough - 0.15:
+            if self._covers(other.points[-200:] @ linear + shift) < enough - 0.15:
                 continue
             linear, shift = self._fitted(other.points[:1000], linear, shift, steps=3)
             back = (self.points[-2000:] - shift) @ np.linalg.inv(linear)
@@ -139,6 +139,9 @@ class Shape:
 
 def _centred(xyz: np.ndarray) -> np.ndarray:
     points = xyz[:_MOST_POINTS].astype(float)
+    # The cloud of a file with few points repeats them, and would seem to have no spacing.
+    firsts = np.sort(np.unique(points @ np.sqrt([1, 2, 3]), return_index=True)[1])
+    points = np.resize(points[firsts], (max(len(firsts), _NEIGHBOURS), 3))
     points -= points.mean(axis=0)
     return points / (np.sqrt((points**2).sum(axis=1).mean()) or 1)
 

@@ -90,7 +90,9 @@ def update_groups(lake: Lake) -> str:
 
 
 def _made_from(lake: Lake) -> str:
-    return digest([[lake.delta(name).version() for name in GROUPS.reads], _recipe(lake.settings())])
+    """The schedule also asks this of a lake that has not been upgraded."""
+    versions = [table and table.version() for table in map(lake.delta_if_any, GROUPS.reads)]
+    return digest([versions, _recipe(lake.settings())])
 
 
 def _recipe(settings: Settings) -> str:

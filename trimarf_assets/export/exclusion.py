@@ -11,8 +11,9 @@ from trimarf_assets.lake.store import literal
 from trimarf_assets.sources.data_sets import read_ids
 
 _NAMES = """
-    SELECT object_id, lower(unnest([object_id, export_id, source_id, uri, sha256])) AS id FROM objects
+    SELECT object_id, lower(unnest([object_id, export_id, source_id, path, uri, sha256])) AS id FROM objects
 """
+_MAY_GET_ONE = "ANTI JOIN failures USING (object_id) ANTI JOIN stg_stranded USING (object_id)"
 
 
 def bar(db: query.Connection, benchmarks: Sequence[str]) -> list[str]:
@@ -20,13 +21,13 @@ def bar(db: query.Connection, benchmarks: Sequence[str]) -> list[str]:
     db.execute("CREATE TEMP TABLE named (object_id VARCHAR)")
     notes = [note for benchmark in benchmarks for note in _name(db, benchmark)]
     waiting = "named ANTI JOIN stg_groups USING (object_id)"
-    if pending := query.count(db, f"{waiting} ANTI JOIN failures USING (object_id)"):
+    if pending := query.count(db, f"{waiting} {_MAY_GET_ONE}"):
         raise TrimarfError(
             f"{pending:,} of the objects to exclude have no group yet, so their copies are unknown. "
             "`trimarf run --until groups` finds them."
         )
     if failed := query.count(db, waiting):
-        notes.append(f"{failed:,} of the objects to exclude failed to load, so their copies are unknown.")
+        notes.append(f"{failed:,} of the objects to exclude could not be read, so their copies are unknown.")
     db.execute("""
         CREATE TEMP TABLE barred AS FROM named UNION
         SELECT object_id FROM stg_groups
