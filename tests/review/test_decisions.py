@@ -24,6 +24,7 @@ def test_the_queue_is_paged_most_doubtful_first_and_filtered(page, doubtful, mon
         assert page.rows(**nothing) == []
 
     monkeypatch.setattr(desk, "_PAGE", 1)
+    assert [row["source_id"] for row in page.rows(like="red barrel", text="vase")] == ["can"]
     [first] = page.rows()
     page.decide(first, "reject")
     [second] = page.rows(after_rank=first["rank"], after_id=first["object_id"])

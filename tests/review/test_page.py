@@ -43,6 +43,10 @@ class Reviewer:
         found = re.search(r"http://127.0.0.1:(\d+)/\?token=(\w+)$", self._server.stderr.readline())
         self.url, self.port, self.token = found[0], found[1], found[2]
 
+    def crash(self):
+        self._server.kill()
+        self._server.communicate()
+
     def stop(self):
         if self._server.returncode is None:
             self._server.terminate()
@@ -176,7 +180,6 @@ def test_double_clicks_and_stray_typing_decide_nothing(doubtful, queue, reviewer
     one = reviewer()
     tab = one.tab
     one.sees(queue[0])
-    rival = tab.locator("#rivals button").first.bounding_box()
     one.button("Accept").dblclick(delay=150)
     one.sees(queue[1])
     assert sql(doubtful, MADE) == [("accept",)]
@@ -204,10 +207,12 @@ def test_double_clicks_and_stray_typing_decide_nothing(doubtful, queue, reviewer
     expect(tab.locator("#ask input")).to_have_value("Is it a rare one?")
 
     one.opens("Gallery", cards=3)
-    # Wide cards, so that one lies where a rival will.
-    tab.locator("#cards").evaluate("(cards) => (cards.style.gridTemplateColumns = '1fr')")
-    tab.mouse.dblclick(rival["x"] + 50, rival["y"] + 10, delay=300)
-    one.sees("table", "#rivals, #caption >> nth=0")
+    tab.locator("#cards .picture").first.click()
+    one.sees("score", "#rivals")
+    tab.locator("#rivals button").first.hover()  # where a double-click's second half may land
+    tab.mouse.down(click_count=2)
+    tab.mouse.up(click_count=2)
+    one.sees("1 of 3", "#position")
     assert len(sql(doubtful, MADE)) == 2
 
 
@@ -218,7 +223,7 @@ def test_a_server_that_stops_loses_no_text_and_confuses_no_undo(doubtful, queue,
     one.presses("r", queue[1])
     one.presses("a", queue[2])
     one.writes("A tin of peas.")
-    one.stop()
+    one.crash()
     one.presses("Enter", "Not saved", "#problem")
     expect(tab.locator("#editor textarea")).to_have_value("A tin of peas.")
 

@@ -24,27 +24,33 @@ def test_a_name_follows_what_the_caption_is_about(old_caption, old_name, caption
     assert name_for(caption, old_caption, old_name) == name
 
 
-def offered(caption, name, other_names=(), candidates=()):
+def offered(caption, name, other_names=(), candidates=(), truth=0.9):
     plain = {"view": "front", "score": 0.5, "name": name, "gist": None, "cut_off": False}
     scores = [plain | {"dropped": [], "caption_truth": 0.9} | own for own in candidates]
-    gated = {"caption": caption, "name": name, "other_names": other_names}
+    gated = plain | {"caption": caption, "other_names": other_names, "caption_truth": truth}
     return [rival["caption"] for rival in rivals(gated, scores, RENDER, 0.5)]
 
 
 @pytest.mark.parametrize(
     ("caption", "name", "other", "rival"),
     [
-        ("An oven with a red door.", "oven", "safe", "A safe with a red door."),
-        ("A table with a table leg.", "table", "stool", "A stool with a table leg."),
-        ("A cabinet with a clock.", "cabinet", "wall clock", None),
-        ("A wooden spatula.", "spatula", "wooden spoon", None),
-        ("A tall perfume bottle.", "perfume", "decanter", None),
-        ("A white block of food.", "food", "tray", None),
-        ("A low-poly test tube.", "test tube", "ballpoint pens", None),
+        ("An oven with a red door.", "oven", "pizza oven", "A pizza oven with a red door."),
+        ("A blue dome with a solar panel.", "dome", "pastry", "A blue pastry."),
+        ("A cabinet with a clock.", "cabinet", "wall clock", "A wall clock."),
+        ("A clock with a clock.", "clock", "wall clock", "A wall clock."),
+        ("A wooden spatula.", "spatula", "wooden spoon", "A wooden spoon."),
+        ("A tall perfume bottle.", "perfume", "decanter", "A decanter."),
+        ("A white block of food.", "food", "tray", "A tray."),
+        ("A low-poly test tube.", "test tube", "ballpoint pens", "Ballpoint pens."),
+        ("Ein roter Stuhl.", "chair", "stool", None),
     ],
 )
-def test_a_runner_up_name_is_offered_only_where_the_sentence_makes_sense(caption, name, other, rival):
+def test_a_runner_up_name_keeps_only_what_makes_sense_of_it(caption, name, other, rival):
     assert offered(caption, name, [other]) == ([rival] if rival else [])
+
+
+def test_a_runner_up_name_inherits_no_words_that_failed_their_check():
+    assert offered("A tall bed with a blanket.", "bed", ["bunk bed"], truth=0.1) == ["A bunk bed."]
 
 
 def test_no_candidate_is_offered_that_failed_a_check():

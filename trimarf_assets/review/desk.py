@@ -23,7 +23,7 @@ from trimarf_assets.review.wording import name_for
 if TYPE_CHECKING:
     from trimarf_assets.ask.asking import Asker
 
-_PAGE, _HITS, _THUMBNAIL, _MOST_DECISIONS = 60, 1000, 256, 500
+_PAGE, _THUMBNAIL, _MOST_DECISIONS = 60, 256, 500
 _PATIENCE = 30
 """Seconds to wait for an earlier request of the same kind. Each that waits holds a thread."""
 
@@ -101,8 +101,8 @@ class Desk:
         from trimarf_assets.search.finding import by_text
 
         with self._turn("search"):
-            hits = by_text(self._lake, wanted.like, _HITS)
-        return {"rows": listing.among_hits(self._lake, wanted, hits)[:_PAGE], "more": False}
+            hits = by_text(self._lake, wanted.like, _PAGE, wanted.where())
+        return {"rows": listing.among_hits(self._lake, hits), "more": False}
 
     def total(self, wanted: Filter) -> int:
         return listing.total(self._lake, wanted)

@@ -77,9 +77,9 @@ def rows_of(lake: Lake, batches: Mapping[str, str]) -> list[dict]:
     return query.rows(query.connect(lake), sql) if is_unsure else rows
 
 
-def among_hits(lake: Lake, wanted: Filter, hits: Mapping[str, float]) -> list[dict]:
-    """Those of a search's objects that pass the filter, best first."""
-    sql = f"SELECT {_COLUMNS} FROM stg_captions WHERE {wanted.where()} AND {among('object_id', hits)}"
+def among_hits(lake: Lake, hits: Mapping[str, float]) -> list[dict]:
+    """A search's objects, best first."""
+    sql = f"SELECT {_COLUMNS} FROM stg_captions WHERE {among('object_id', hits)}"
     return sorted(query.rows(query.connect(lake), sql), key=lambda row: -hits[row["object_id"]])
 
 

@@ -16,7 +16,7 @@ def name_for(caption: str, old_caption: str = "", old_name: str = "") -> str:
     if not old_name:
         return name
     is_same_subject = name == (_known_subject(old_caption, old_name) or name_in(old_caption))
-    return old_name if is_same_subject or (not known and mentions(_opening(caption), old_name)) else name
+    return old_name if is_same_subject or (not known and mentions(opening_of(caption), old_name)) else name
 
 
 def renamed(caption: str, old: str, new: str) -> str | None:
@@ -29,20 +29,20 @@ def renamed(caption: str, old: str, new: str) -> str | None:
         said = with_article(new) if found["article"] else new
         return said[:1].upper() + said[1:] if found.start() == 0 else said
 
-    opening = _opening(caption)
+    opening = opening_of(caption)
     pattern = rf"(?<![\w-])(?P<article>an? )?{re.escape(old)}$"
     changed, count = re.subn(pattern, replacement, opening, flags=re.I)
     return changed + caption[len(opening) :] if count and _is_plain(opening[: -len(old)]) else None
 
 
-def _opening(caption: str) -> str:
+def opening_of(caption: str) -> str:
     """The words that say what the thing is, before those about its parts."""
     return re.split(r"[.;:!?](?: |$)| (?:that|which|is|has) ", clauses.split(caption)[0].text)[0]
 
 
 def _known_subject(caption: str, also: str) -> str | None:
     """The longest name that the opening ends with."""
-    said = words(_opening(caption))
+    said = words(opening_of(caption))
     for start in range(len(said)):
         if (ending := " ".join(said[start:])) in _vocabulary() or ending == also.lower():
             return ending if _is_plain(" ".join(said[:start])) else None

@@ -3,7 +3,7 @@
 import * as compare from "./compare.js";
 import { cancelDraft, decide, decideSelected, saveDraft, startDraft, takeBack, undoLast } from "./decide.js";
 import { isHeldUp, openDraft, openRow, state, update } from "./store.js";
-import { goTo, isSeen, openCard, toggleSides } from "./walk.js";
+import { goTo, isSeen, leaveCard, openCard, toggleSides } from "./walk.js";
 
 export const MOST_SELECTED = 500;
 
@@ -12,7 +12,7 @@ export function commands() {
   if (isHeldUp()) return {};
   if (state.comparison) return comparing();
   if (!state.list) return {};
-  if (openDraft()) return { save: saveDraft, escape: cancelDraft, sides: toggleSides };
+  if (openDraft()) return { save: ifSeen(saveDraft), escape: cancelDraft, sides: toggleSides };
   return state.list.at === null ? onCards() : onObject();
 }
 
@@ -30,7 +30,7 @@ function onObject() {
     u: undoLast,
     arrowleft: () => goTo(list.at - 1),
     arrowright: () => goTo(list.at + 1),
-    ...(!list.isQueue && { escape: () => history.back() }),
+    ...(!list.isQueue && { escape: leaveCard }),
   };
   if (!row) return anywhere;
   const picks = rivalsOf(row, shown.seen).map((rival, place) => [

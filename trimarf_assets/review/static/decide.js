@@ -1,7 +1,7 @@
 // Decisions, corrections and their undoing. Each is a step: one commit, which one U takes back.
 
 import { isSaving, meanwhile, newId, offering, openDraft, openRow, read, state, update, write } from "./store.js";
-import { QUIET, goOn, goTo, identity, learn, loadDetails } from "./walk.js";
+import { QUIET, goOn, goTo, identity, learn, loadDetails, showAfresh } from "./walk.js";
 
 const DONE = { accept: "Accepted", pick: "Picked", edit: "Edited", reject: "Rejected" };
 
@@ -42,9 +42,10 @@ async function save(rows, body, undo, { holdsPage = true, complete = async () =>
     const message = `${rows.length - failed.length} saved, and ${failed.length} still selected. ${why(failed[0])}`;
     throw Object.assign(new Error(message), { failed });
   }
-  const moved = answer.rows.length ? " It is shown as it is now." : "";
-  state.refused[ids[0]] = why(rows[0]) + moved;
-  throw Object.assign(new Error(why(rows[0])), { failed, now: answer.rows[0] });
+  const [now] = answer.rows;
+  state.refused[ids[0]] = why(rows[0]) + (now ? " It is shown as it is now." : "");
+  if (now && openRow() === now) meanwhile(showAfresh());
+  throw Object.assign(new Error(why(rows[0])), { failed, now });
 }
 
 async function saveDecision(row, decision, options) {
@@ -129,7 +130,6 @@ export async function saveDraft() {
   } catch (error) {
     // The reviewer has now been shown the conflict, so a second Enter is meant.
     setDraft(draft.row.object_id, { ...draft, row: error.now ?? draft.row });
-    if (error.now && state.shown === shown) meanwhile(loadDetails());
     throw error;
   }
   setDraft(draft.row.object_id, null);
@@ -174,7 +174,7 @@ async function undo(step) {
   const forget = () => update({ steps: without(state.steps, step) });
   update({ said: "" });
   const answer = await write({ ids, holdsPage: true }, (send) => send("save", step.undo)).catch((error) => {
-    throw new Error(`Not undone (${step.called}): ${error.message}`);
+    throw offering(`Not undone (${step.called}): ${error.message}`, "Leave it as it is", forget);
   });
   learn(answer.rows);
   const conflicts = Object.values(answer.conflicts);

@@ -3,14 +3,16 @@
 // The files beside this one act: they send requests and call `update`. Those under draw/ only read the state.
 
 const KEPT_ANSWERS = 40;
-const KEPT_STEPS = 200;
+/** Of the steps that outlast a reload. A browser stores about five million for a tab. */
+const KEPT_CHARACTERS = 2_000_000;
 const WRITE_SECONDS = 60;
 
-const kept = JSON.parse(sessionStorage.getItem("kept") ?? "{}");
+const kept = (name) => JSON.parse(sessionStorage.getItem(name));
+const keep = (name, value) => sessionStorage.setItem(name, JSON.stringify(value));
 export const newId = () => crypto.randomUUID().replaceAll("-", "");
 
 export const state = {
-  page: newId(),
+  page: kept("page") ?? newId(),
   touchedAt: 0,
   about: null,
   screen: "",
@@ -24,9 +26,9 @@ export const state = {
   comparison: null,
   zoom: null,
   /** By object, what is being typed. A draft goes only when it is saved or cancelled. */
-  drafts: kept.drafts ?? {},
+  drafts: kept("drafts") ?? {},
   /** What U takes back, newest last. */
-  steps: kept.steps ?? [],
+  steps: kept("steps") ?? [],
   /** By object, why its decision was not saved. */
   refused: {},
   /** The writes that the lake has not answered: {ids, holdsPage}. */
@@ -35,6 +37,10 @@ export const state = {
   said: "",
 };
 
+// The next page in this tab takes over its hand, even if the server crashed. A duplicated tab must not.
+keep("page", null);
+addEventListener("pagehide", () => keep("page", state.page));
+
 let draw = () => {};
 export const drawWith = (painter) => (draw = painter);
 
@@ -42,9 +48,10 @@ export const drawWith = (painter) => (draw = painter);
 export function update(change = {}) {
   Object.assign(state, change);
   draw();
-  if (!change.drafts && !change.steps) return;
   // These outlast a reload, and a restart of the server.
-  sessionStorage.setItem("kept", JSON.stringify({ drafts: state.drafts, steps: state.steps.slice(-KEPT_STEPS) }));
+  if (change.drafts) keep("drafts", state.drafts);
+  let room = KEPT_CHARACTERS;
+  if (change.steps) keep("steps", state.steps.slice(state.steps.findLastIndex((step) => (room -= JSON.stringify(step).length) < 0) + 1));
 }
 
 export const openRow = () => state.shown && state.list?.rows[state.list.at];

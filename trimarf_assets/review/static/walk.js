@@ -101,7 +101,7 @@ export function learn(rows) {
 
 /** Of the row at `place`. Those after it follow one by one, so that they never hold it up. */
 export async function evidenceOf(rows, place) {
-  const of = (row) => remembered(`${row.object_id} ${row.pipeline_caption}`, () => request("evidence", identity(row)));
+  const of = (row) => remembered(`${row.object_id} ${row.content_hash} ${row.pipeline_caption}`, () => request("evidence", identity(row)));
   const own = await of(rows[place]);
   meanwhile(rows.slice(place + 1, place + 1 + AHEAD).reduce((before, row) => before.then(() => of(row)), Promise.resolve()));
   return own;
@@ -130,7 +130,7 @@ export async function goTo(place, quiet = 0) {
     update({ notice: { title: "This object could not be loaded" } });
     throw offering(error.message, "Try again", () => goTo(list.at));
   });
-  if (!seen) return list.isQueue ? update({ notice: ending(list) }) : history.back();
+  if (!seen) return list.isQueue ? update({ notice: ending(list) }) : leaveCard();
   update({ shown: { seen, ...appearing(quiet) }, notice: null });
   const ahead = list.rows.length - 1 - list.at;
   if (list.more && ahead < (list.isQueue ? Math.floor(list.size / 2) : AHEAD)) meanwhile(extend(list));
@@ -158,10 +158,23 @@ export function openCard(place) {
   return goTo(place);
 }
 
+export function leaveCard() {
+  backToCards();
+  history.back();
+}
+
 export function backToCards() {
   closeObject();
   state.list.at = null;
   update({ notice: null });
+}
+
+/** After a conflict has changed the open object under the reviewer's hands. */
+export async function showAfresh() {
+  const { shown, list } = state;
+  Object.assign(shown, appearing(QUIET.afterSurprise), { sides: null, showsSides: false });
+  shown.seen = await latest("move", () => evidenceOf(list.rows, list.at));
+  await loadDetails();
 }
 
 export async function loadDetails() {
