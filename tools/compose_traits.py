@@ -28,14 +28,35 @@ def shape(pieces: Pieces, random: Random) -> list[Part]:
         make.cone(0.5, random.uniform(0.5, 2), sides),
         make.cone(0.5, random.uniform(0.4, 1), int(random.choice([3, 4]))),
         make.torus(1, random.uniform(0.15, 0.5)),
+        make.torus(1, random.uniform(0.1, 0.6), int(random.integers(8, 20)), int(random.integers(4, 10))),
+        make.uv_sphere(count=[4, 6]),
+        _rounded(make.box(random.uniform(0.5, 1, 3))),
+        _rounded(make.cylinder(0.5, random.uniform(0.5, 2))),
         make.capsule(random.uniform(0.5, 2), 0.5),
         trimesh.Trimesh([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2], [0, 2, 3]]),
     ]
     mesh = kinds[random.integers(len(kinds))]
+    while random.random() < 0.4 and len(mesh.faces) < 5000:
+        mesh = mesh.subdivide().subdivide()
     upright, askew = np.eye(3)[[1, 2, 0]], trimesh.transformations.random_rotation_matrix(random.random(3))
     turn = [upright, upright, upright, np.eye(3), askew[:3, :3]][random.integers(5)]
     paint = Material(color=linear(random.choice(DYES))) if random.random() < 0.6 else None
     return [Part((mesh.vertices @ turn.T).astype(np.float32), mesh.faces.astype(np.int32), paint)]
+
+
+def _rounded(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    ball = trimesh.creation.icosphere(1, 0.05)
+    return trimesh.convex.convex_hull((mesh.vertices[:, None] + ball.vertices).reshape(-1, 3))
+
+
+def display(pieces: Pieces, random: Random) -> list[Part]:
+    """Rows of things one above another, as on a wall or in a catalogue."""
+    columns, rows, gap = random.integers(1, 6), random.integers(2, 5), random.uniform(1.1, 1.6)
+    parts = []
+    for number, (x, y) in enumerate(np.ndindex(columns, rows)):
+        piece = stood(pieces[number % len(pieces)], 1, 0)[0]
+        parts += moved(piece, np.eye(3), np.array([x, y, 0]) * gap)
+    return parts
 
 
 def several(pieces: Pieces, random: Random) -> list[Part]:
@@ -128,6 +149,6 @@ def based(pieces: Pieces, random: Random) -> list[Part]:
 
 
 def compose(made: dict[str, Any], pieces: Pieces) -> list[Part]:
-    recipes = {recipe.__name__: recipe for recipe in (shape, several, place, wreck, based)}
+    recipes = {recipe.__name__: recipe for recipe in (shape, display, several, place, wreck, based)}
     parts = recipes[made["trait"]](pieces, np.random.default_rng(made["seed"]))
     return [replace(part, material=None, colors=None) for part in parts] if "bare" in made else parts

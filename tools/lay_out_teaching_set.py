@@ -12,8 +12,10 @@ import csv
 import hashlib
 import json
 import posixpath
+import re
 import subprocess
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -32,7 +34,16 @@ def from_github(sources: Path, place: str, target: Path) -> Path:
     target.write_bytes(data := read(path))
     for name in side_files(data) if target.suffix in (".glb", ".gltf") else ():
         write(target.parent / name, read(posixpath.normpath(posixpath.join(posixpath.dirname(path), name))))
+    libraries = named(rb"mtllib", data) if target.suffix == ".obj" else []
+    for name in libraries:  # it grows as it is read
+        with suppress(subprocess.CalledProcessError):  # many OBJ files are published without them
+            write(target.parent / name, side := read(posixpath.join(posixpath.dirname(path), name)))
+            libraries += named(rb"map_Kd", side)
     return target
+
+
+def named(keyword: bytes, text: bytes) -> list[str]:
+    return [name.decode() for name in re.findall(rb"(?m)^\s*%s +(.+?)\s*$" % keyword, text)]
 
 
 def side_files(gltf: bytes) -> list[str]:
@@ -58,6 +69,12 @@ def from_debian(sources: Path, place: str, target: Path) -> Path:
     return target
 
 
+def from_source(sources: Path, source: str, target: Path) -> Path:
+    kind, _, place = source.partition(":")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return {"github": from_github, "debian": from_debian}[kind](sources, place, target)
+
+
 def write(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
@@ -69,13 +86,11 @@ def lay_out(table: Path, sources: Path, folder: Path) -> None:
     files: dict[str, Path] = {}
     for row in rows:
         target = folder / row["id"] / row["id"]
-        target.parent.mkdir(parents=True, exist_ok=True)
         if row["made"]:
             made = json.loads(row["made"])
-            target.with_suffix(".glb").write_bytes(compose(made, [files[key] for key in made["of"]]))
+            write(target.with_suffix(".glb"), compose(made, [files[key] for key in made["of"]]))
         else:
-            kind, _, place = row["source"].partition(":")
-            files[row["id"]] = {"github": from_github, "debian": from_debian}[kind](sources, place, target)
+            files[row["id"]] = from_source(sources, row["source"], target)
 
 
 if __name__ == "__main__":

@@ -21,16 +21,12 @@ PROMPTS = [
 NEUTRAL = "a 3d model of an object."
 
 _NETWORKS, _WIDTH, _STEPS = 5, 16, 300
+_RIDGE, _DECAY = 2, 5e-3
+"""Penalties on the probes and the networks, chosen on the `tune` makers."""
 
 
 def fit(
-    looks: np.ndarray,
-    cues: np.ndarray,
-    truth: np.ndarray,
-    makers: np.ndarray,
-    prompts: np.ndarray,
-    ridge: float = 0.5,
-    decay: float = 1e-3,
+    looks: np.ndarray, cues: np.ndarray, truth: np.ndarray, makers: np.ndarray, prompts: np.ndarray
 ) -> Head:
     """From (n, d) looks, (n, k) cues and (n, scores) truths, NaN where unsure. `prompts` is (p, d)."""
     usual = looks.mean(0)
@@ -38,21 +34,21 @@ def fit(
     probes, guesses = [], []
     for column in truth.T:
         known = ~np.isnan(column)
-        probes.append(Ridge(ridge).fit(looks[known], column[known]).coef_)
+        probes.append(Ridge(_RIDGE).fit(looks[known], column[known]).coef_)
         # The networks must learn how good a probe is on makers that it has not seen.
         guess = looks @ probes[-1] + column[known].mean()
         guess[known] = cross_val_predict(
-            Ridge(ridge), looks[known], column[known], groups=makers[known], cv=GroupKFold(5)
+            Ridge(_RIDGE), looks[known], column[known], groups=makers[known], cv=GroupKFold(5)
         )
         guesses.append(guess - column[known].mean())
     inputs = np.column_stack([*guesses, looks @ prompts.T, cues])
     middle, spread = inputs.mean(0), inputs.std(0)
-    hidden, hidden_bias, out, bias = _networks((inputs - middle) / spread, truth, decay)
+    hidden, hidden_bias, out, bias = _networks((inputs - middle) / spread, truth)
     arrays = usual, np.column_stack([*probes, *prompts]), hidden / spread[:, None]
     return Head(*map(np.float32, (*arrays, hidden_bias - middle / spread @ hidden, out, bias)))
 
 
-def _networks(inputs: np.ndarray, truth: np.ndarray, decay: float) -> list[np.ndarray]:
+def _networks(inputs: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
     """Several that start differently, joined into one wide one that gives the mean of their log-odds."""
     torch.manual_seed(0)
     x, y = torch.tensor(inputs).float(), torch.tensor(truth).float()
@@ -70,7 +66,7 @@ def _networks(inputs: np.ndarray, truth: np.ndarray, decay: float) -> list[np.nd
             odds, y.nan_to_num().expand_as(odds), weight / weight.sum(0), reduction="sum"
         )
         optimiser.zero_grad()
-        (misses + decay * (hidden.square().sum() + out.square().sum())).backward()
+        (misses + _DECAY * (hidden.square().sum() + out.square().sum())).backward()
         optimiser.step()
     joined = torch.cat(list(hidden), 1), hidden_bias.ravel(), out.flatten(0, 1) / _NETWORKS, bias.mean((0, 1))
     return [each.detach().numpy() for each in joined]

@@ -101,7 +101,8 @@ def test_a_skin_follows_its_joints_and_not_its_node(tmp_path):
     attributes = {"JOINTS_0": np.uint8([[0, 1, 0, 0]] * 4), "WEIGHTS_0": np.eye(4, dtype="f4")[[0, 0, 1, 1]]}
     skin = gltf.add("skins", joints=joints, inverseBindMatrices=gltf.accessor(binding))
     gltf.add("nodes", mesh=gltf.mesh(attributes=attributes), skin=skin, scale=[9, 9, 9])
-    assert span(load(gltf.save(tmp_path / "a.glb"))) == [[0, 0, 0], [1, 3, 0]]
+    scene = load(gltf.save(tmp_path / "a.glb"))
+    assert span(scene) == [[0, 0, 0], [1, 3, 0]] and scene.rigged
 
 
 def test_morph_weights_with_a_sparse_target(tmp_path):

@@ -160,3 +160,18 @@ def test_scene_views_stand_inside_the_room(tmp_path, render):
 def test_the_size_in_metres_is_known_only_with_the_unit(tmp_path, render, kind, size_m):
     (row,) = render(write(tmp_path / f"a.{kind}", chair().export(file_type=kind)))
     assert (row["size_m"], max(row["extents"])) == (size_m, 2)
+
+
+@pytest.mark.parametrize(
+    ("opacity", "mapped", "facts"), [(1, False, set()), (0.4, False, {"transparent"}), (1, True, {"pbr"})]
+)
+def test_facts_about_the_materials(tmp_path, render, opacity, mapped, facts):
+    gltf = Gltf()
+    look = gltf.material((0.1, 0.2, 0.9, opacity), alphaMode="BLEND")
+    if mapped:
+        gltf.json["materials"][look]["pbrMetallicRoughness"]["metallicRoughnessTexture"] = gltf.texture(
+            picture()
+        )
+    gltf.square(look)
+    (row,) = render(gltf.save(tmp_path / "a.glb"))
+    assert {name for name in ("transparent", "pbr", "rigged") if row[name]} == facts

@@ -21,6 +21,8 @@ SCORES = ("quality", "scene_score", "multi_object_score", "primitive_score", "ba
 """What the head gives, each with 0.5 as its line."""
 
 _FLAT = 0.02
+_CAUTION = 20
+"""What the concepts' odds are multiplied by, as a miss costs more than a false alarm."""
 _HARMLESS = (
     "a woman in clothes",
     "a man in clothes",
@@ -49,11 +51,16 @@ class Head:
     bias: np.ndarray
 
     def __call__(self, look: np.ndarray, measured: np.ndarray) -> np.ndarray:
-        """(..., len(SCORES)) from (..., d) mean embeddings and (..., k) cues."""
+        """`SCORES` from a (d,) mean embedding and (k,) cues, or from rows of those."""
         if look.shape[-1] != len(self.usual):
             raise TrimarfError("orientation_encoder.model must be a copy of google/siglip-base-patch16-224.")
         inputs = np.concatenate([(look - self.usual) @ self.directions, measured], -1)
-        return expit(np.tanh(inputs @ self.hidden + self.hidden_bias) @ self.out + self.bias)
+        odds = np.tanh(inputs @ self.hidden + self.hidden_bias) @ self.out + self.bias
+        quality, scene, several, primitive, base = expit(odds).T
+        # A bare shape is junk, and the things in a scene do not make it a group.
+        return np.array(
+            [np.minimum(quality, 1 - primitive), scene, np.minimum(several, 1 - scene), primitive, base]
+        ).T
 
 
 @cache
@@ -72,7 +79,7 @@ def concept_score(views: np.ndarray, concepts: Sequence[str], encoder: ImageText
         logsumexp(encoder.logit_scale * rows @ views.T, axis=0)
         for rows in (wanted, np.concatenate([_common(encoder), harmless]))
     )
-    return float(expit((ours - others).max()))
+    return float(expit((ours - others).max() + np.log(_CAUTION)))
 
 
 def judge(subject: Subject, settings: Settings, models: Models) -> Row:
