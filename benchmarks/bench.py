@@ -38,7 +38,7 @@ class Sizes:
     large_lake: int | Path = 1_000_000
 
 
-QUICK = Sizes((2,), 1, 1, 1, 1, 1, 2, 1, 1, 4, 2, 2, 10_000)
+QUICK = Sizes((2,), 1, 1, 1, 1, 1, 2, 1, 1, 16, 2, 2, 10_000)
 BRIEF = Sizes(runs=(200,), cold=2, partition=10, plain=5, cap3d=1, endpoint=64)
 
 

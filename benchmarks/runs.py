@@ -19,17 +19,19 @@ def from_cold(bench: Bench) -> Iterator[Figure]:
     for title, command in {"one object": ("run", bench.folder(1)), "search": ("search", "a chair")}.items():
         turns = [
             [
-                trimarf(*command, "--lake", bench.lake(f"cold-{turn}-{number}"), release=release).seconds
+                trimarf(*command, "--lake", bench.lake(f"cold-{turn}-{number}"), release=release)
                 for number, release in enumerate(releases.values())
             ]
             for turn in range(bench.sizes.cold)
         ]
-        medians = [statistics.median(times) for times in zip(*turns, strict=True)]
-        yield from (
-            (f"{title} from cold{name}", took, "s") for name, took in zip(releases, medians, strict=True)
-        )
-        if bench.earlier:
-            yield f"{title} from cold / the earlier release's", medians[0] / medians[1], "x"
+        for clock, suffix in (("seconds", ""), ("cpu_seconds", ": CPU time")):
+            medians = [
+                statistics.median(getattr(run, clock) for run in own) for own in zip(*turns, strict=True)
+            ]
+            for name, took in zip(releases, medians, strict=True):
+                yield f"{title} from cold{suffix}{name}", took, "s"
+            if bench.earlier:
+                yield f"{title} from cold{suffix} / the earlier release's", medians[0] / medians[1], "x"
 
 
 def default(bench: Bench) -> Iterator[Figure]:
