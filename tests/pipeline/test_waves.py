@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 
 import dagster as dg
 import pytest
@@ -42,7 +43,9 @@ def test_the_endpoint_is_asked_while_others_are_embedded_and_the_rows_are_those_
 
     with Server(lambda request: asked.set() or like_vllm(request), latency=0.2) as server:
         monkeypatch.setattr(models.image_text, "embed_images", embed_later_waves_once_asked)
+        started = time.monotonic()
         result = trimarf(*through(server, catalogued, concurrency=1)).succeeds()
+        assert 0 < sql(catalogued, "SELECT sum(seconds) FROM stg_current")[0][0] < time.monotonic() - started
         assert len(calls) > 1 and all(calls)
         assert len(server.seen) == 4 and server.most_at_once == 1
         Change(open_lake(in_turns), pairs=["vlm.model=test", f"vlm.base_url={server.url}"]).apply()

@@ -17,7 +17,8 @@ from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, partition_of
 
 _AT_ONCE = 100
-_RECENT = 200
+_RECENT = 50
+"""Partitions."""
 
 _DONE = """
     SELECT batch, stage, count(*), coalesce(sum(seconds), 0), epoch(max(updated_at)), count_if(is_old)::INT
@@ -77,9 +78,13 @@ def _count(db: query.Connection, counts: dict[str, Partition]) -> None:
 def pace(counts: Collection[Partition]) -> dict[str, float]:
     """Wall seconds an object in each stage, with as many partitions at once as the lake has lately had."""
     done = [(stage, *own) for count in counts for stage, own in count.done.items()]
-    spans = sorted(
-        (last - seconds, last) for _, _, seconds, last in sorted(done, key=lambda d: d[3])[-_RECENT:]
-    )
+    # A partition's stages may have overlapped, but their seconds then add up to the time that it took.
+    ends = [
+        (max(last for *_, last in own), sum(seconds for _, seconds, _ in own))
+        for count in counts
+        if (own := count.done.values())
+    ]
+    spans = sorted((last - seconds, last) for last, seconds in sorted(ends)[-_RECENT:])
     busy, reached = 0.0, 0.0
     for start, end in spans:
         busy, reached = busy + max(0, end - max(start, reached)), max(reached, end)

@@ -78,10 +78,11 @@ class Runner:
         progress: Progress,
         snapshot: Snapshot | None = None,
         tools: Toolbox | None = None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`snapshot` spares reading the partition again, where nothing has been written since."""
         self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
-        self._progress = progress
+        self._progress, self._clock = progress, clock
         self._settings, self._db = snapshot or Snapshot.of(lake, batch)
         self._tools = tools or Toolbox(self._settings, open_replies(lake, run_id, batch), lake)
         self._seconds, self._reading = 0.0, threading.Lock()
@@ -106,7 +107,9 @@ class Runner:
         removed = removed_objects(self._lake)
         if stage.reads_file:
             evict(removed)  # a takedown elsewhere could not reach this machine's cache
-        with Writer(self._lake, self._db, stage, self._batch, self._run_id, ready, self._progress) as writer:
+        with Writer(
+            self._lake, self._db, stage, self._batch, self._run_id, ready, self._progress, self._clock
+        ) as writer:
             for rows in self._finished_elsewhere(ready):
                 writer.share(rows)
             shared = writer.done
@@ -174,9 +177,9 @@ class Runner:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        started = time.monotonic()
+        started = self._clock()
         yield
-        self._seconds += time.monotonic() - started
+        self._seconds += self._clock() - started
 
     def _overlapped(self, ids: list[str], lanes: int) -> Generator[pl.DataFrame, None, None]:
         """Each object on its own, so that none waits for another's slowest reply."""

@@ -6,8 +6,10 @@ Every wave and stage is an ordinary `Runner`, which finds its work in the lake a
 """
 
 import threading
+import time
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,12 +48,34 @@ class _Passage:
     makes_room: threading.Event = field(default_factory=threading.Event)
 
 
+class _SharedClock:
+    """Divides the time among the stages at work, so that the `seconds` of their rows add up to the run's."""
+
+    def __init__(self) -> None:
+        self._lock, self._at_work, self._shown, self._read_at = threading.Lock(), 0, 0.0, time.monotonic()
+
+    def __call__(self, joining: int = 0) -> float:
+        with self._lock:
+            now = time.monotonic()
+            self._shown += (now - self._read_at) / max(self._at_work, 1)
+            self._read_at, self._at_work = now, self._at_work + joining
+            return self._shown
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        self(1)
+        try:
+            yield
+        finally:
+            self(-1)
+
+
 class Waves:
     def __init__(self, lake: Lake, stages: Sequence[Stage], batch: str, run_id: str) -> None:
         self._lake, self._stages, self._batch, self._run_id = lake, stages, batch, run_id
         self._passages: dict[str, list[_Passage]] = {}
         self._postponed: dict[str, Postponed] = {}
-        self._reporting = threading.Lock()
+        self._reporting, self._clock = threading.Lock(), _SharedClock()
 
     def run(self, snapshot: Snapshot, only: Collection[str] | None, progress: Progress) -> bool:
         """False, with nothing done, where the stages may as well take turns."""
@@ -133,9 +157,12 @@ class Waves:
 
         # All waves keep the settings with which the first began, as they share its tools.
         snapshot = Snapshot(self._settings, self._db.within([self._batch]))
-        runner = Runner(self._lake, stage, self._batch, self._run_id, note, snapshot, passage.tools)
+        runner = Runner(
+            self._lake, stage, self._batch, self._run_id, note, snapshot, passage.tools, self._clock
+        )
         try:
-            passage.report = runner.run(object_ids)
+            with self._clock.sharing():
+                passage.report = runner.run(object_ids)
         except Postponed as fault:  # The wave's other objects go on.
             if not isinstance(self._postponed.get(stage.name), BudgetSpent):
                 self._postponed[stage.name] = fault

@@ -1,7 +1,7 @@
 """Adds the bookkeeping to a stage's rows, and commits them a few times a minute."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Self
 
@@ -71,7 +71,9 @@ class Writer:
         run_id: str,
         wanted: pl.DataFrame,
         progress: Progress,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """`clock` gives the rows' `seconds`."""
         self._lake, self._stage, self._batch, self._run_id = lake, stage, batch, run_id
         self._db = db.within([batch])  # its own, as other threads may be reading `db`
         self._wanted = wanted.select("object_id", "fingerprint", *_MARKS)
@@ -82,7 +84,7 @@ class Writer:
         self.removed: set[str] = set()
         """As of the last commit."""
         self._buffer: list[pl.DataFrame] = []
-        self._added_at = self._committed_at = time.monotonic()
+        self._clock, self._added_at, self._committed_at = clock, clock(), time.monotonic()
 
     @property
     def done(self) -> int:
@@ -96,7 +98,7 @@ class Writer:
         if rows.is_empty():
             return
         rows = rows.join(self._wanted.select("object_id", "fingerprint"), on="object_id")
-        self.share(rows.with_columns(seconds=(time.monotonic() - self._added_at) / len(rows)))
+        self.share(rows.with_columns(seconds=(self._clock() - self._added_at) / len(rows)))
 
     def share(self, rows: pl.DataFrame) -> None:
         """Take rows that carry a fingerprint. Their cost stays with the object that they were made for."""
@@ -123,8 +125,8 @@ class Writer:
         self._buffer.append(rows.select(self._schema.names()).cast(self._schema))
         self._written.update(rows["object_id"])
         self._progress(self._stage.name, self.done, len(self._wanted))
-        self._added_at = time.monotonic()
-        is_due = self._added_at - self._committed_at > COMMIT_SECONDS
+        self._added_at = self._clock()
+        is_due = time.monotonic() - self._committed_at > COMMIT_SECONDS
         if is_due or sum(frame.estimated_size() for frame in self._buffer) > COMMIT_BYTES:
             self._commit()
 
