@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 import threading
 from pathlib import Path
 
@@ -45,6 +46,8 @@ def own_process() -> None:
     _OWNED.set()
     # Extension modules that find their objects frozen at exit print pages about leaks.
     atexit.register(gc.unfreeze)
+    # A thread that comes back from a query or a product waits this long for one that runs Python.
+    sys.setswitchinterval(0.0005)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if cores := allotted_cores():
         for name in (*_THREAD_POOLS, "TOKIO_WORKER_THREADS"):

@@ -150,7 +150,7 @@ def test_the_libraries_that_are_imported_ahead_exist_and_are_whole_before_a_mode
     imported = []
     monkeypatch.setattr(head_start, "import_quickly", lambda name: time.sleep(0.02) or imported.append(name))
     monkeypatch.setattr(head_start, "load_built_in", lambda *wanted: [])
-    head_start.start_ahead(settings, True)
+    head_start.start_ahead(settings, list(STAGES.values()))
     head_start.finish_imports()
     assert imported == head_start.libraries(settings, True)
 

@@ -1,11 +1,13 @@
 """Getting the models ready in a thread, while this process waits for the mesh workers and the lake."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.models.loading import load_built_in
 from trimarf_assets.settings import Settings
+from trimarf_assets.stages import Stage
 
 _THREAD = "trimarf-head-start"
 _IMPORTED = threading.Event()
@@ -17,7 +19,12 @@ def libraries(settings: Settings, asks_vlm: bool) -> list[str]:
     return ["torch", "trimarf_assets.models.builtin.siglip", *([vlm] if asks_vlm else [])]
 
 
-def start_ahead(settings: Settings, asks_vlm: bool) -> None:
+def start_ahead(settings: Settings, stages: Sequence[Stage]) -> None:
+    """If the stages begin with mesh work, and go on to need a model."""
+    if not (stages and stages[0].workers) or all(stage.workers for stage in stages):
+        return
+    asks_vlm = any(stage.asks_vlm(settings) for stage in stages)
+
     def prepare() -> None:
         # The stage that needs a library or a model meets its fault again, and reports it.
         with suppress(Exception):

@@ -65,6 +65,14 @@ class Snapshot(NamedTuple):
             state = lake.state()
         return Snapshot(state.settings, query.connect(lake, [batch], state))
 
+    def renewed(self, lake: Lake, batch: str) -> "Snapshot":
+        """As `of` would give it now."""
+        state = lake.state()
+        if (state.settings, state.recipes) != (self.settings, self.db.recipes):
+            return Snapshot.of(lake, batch)
+        self.db.refresh()
+        return self
+
 
 class Runner:
     """It takes up the objects that are ready when it starts, so it may run beside the stages before it."""

@@ -115,8 +115,7 @@ class Waves:
 
     def _start_ahead(self, stages: Sequence[Stage], objects: int) -> None:
         start_mesh_workers(self._settings, [stage.name for stage in stages], objects)
-        if stages and stages[0].workers and not all(stage.workers for stage in stages):
-            start_ahead(self._settings, any(stage.asks_vlm(self._settings) for stage in stages))
+        start_ahead(self._settings, stages)
 
     def _has_another_resource(self, contents: Sequence[_Content], stages: Sequence[Stage]) -> bool:
         """An endpoint, the network or a GPU. A CPU alone is kept busy by any one stage."""
@@ -128,6 +127,8 @@ class Waves:
 
     def _carry(self, number: int, wave: Sequence[_Content]) -> None:
         object_ids = [object_id for content in wave for object_id in content.object_ids]
+        # All waves keep the settings with which the first began, as they share its tools.
+        snapshot = Snapshot(self._settings, self._db.within([self._batch]))
         try:
             for passages in self._passages.values():
                 if number:
@@ -135,7 +136,7 @@ class Waves:
                 if self._tools.is_stopped:
                     return
                 if passages[number].total:
-                    self._pass(passages[number], object_ids)
+                    self._pass(passages[number], object_ids, snapshot)
                 passages[number].makes_room.set()
         except BaseException:
             self._tools.stop()
@@ -144,7 +145,7 @@ class Waves:
             for passages in self._passages.values():
                 passages[number].makes_room.set()
 
-    def _pass(self, passage: _Passage, object_ids: list[str]) -> None:
+    def _pass(self, passage: _Passage, object_ids: list[str], snapshot: Snapshot) -> None:
         stage = passage.stage
 
         def note(name: str, done: int, total: int) -> None:
@@ -155,8 +156,7 @@ class Waves:
                 passage.done, passage.total, own = done, total, self._passages[name]
                 self._progress(name, sum(each.done for each in own), sum(each.total for each in own))
 
-        # All waves keep the settings with which the first began, as they share its tools.
-        snapshot = Snapshot(self._settings, self._db.within([self._batch]))
+        snapshot.db.refresh()
         runner = Runner(
             self._lake, stage, self._batch, self._run_id, note, snapshot, passage.tools, self._clock
         )

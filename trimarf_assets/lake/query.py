@@ -50,7 +50,7 @@ class Connection:
     def __init__(
         self, lake: Lake, batches: Collection[str] | None, recipes: list[Recipe], may_keep: bool
     ) -> None:
-        self._lake, self._batches, self._recipes, self._may_keep = lake, batches, recipes, may_keep
+        self._lake, self._batches, self.recipes, self._may_keep = lake, batches, recipes, may_keep
         self._layout, self._views = lake.layout, views.definitions(lake.layout)
         self._unmade = {*supplied(lake), *self._views}
         self._listed: dict[str, list[str]] = {}
@@ -70,7 +70,7 @@ class Connection:
     def definition(self, name: str) -> str:
         """The SELECT behind a view."""
         if name == "raw.recipe":
-            return views.values(RECIPE, self._recipes)
+            return views.values(RECIPE, self.recipes)
         if name == "spending":
             from trimarf_assets.lake.replies import SPENDING, open_replies
 
@@ -94,15 +94,28 @@ class Connection:
         """`derived_files` for what is made from a query. With `stage`, other stages' settings don't count."""
         inputs = views.with_inputs(select, self._layout)
         tables = (t.name for t in self._layout.tables.values() if f"raw.{t.name}" in inputs and t.partitioned)
-        recipes = [each.digest for each in self._recipes if each.stage == stage] or self._recipes
+        recipes = [each.digest for each in self.recipes if each.stage == stage] or self.recipes
         method = [recipes, select, [self._views.get(view) for view in inputs]]
         return derived.derived_files(self._lake, name, {t: self._files(t) for t in tables}, method, write)
 
     def within(self, batches: Collection[str]) -> "Connection":
-        return Connection(self._lake, batches, self._recipes, may_keep=False)
+        return Connection(self._lake, batches, self.recipes, may_keep=False)
+
+    def refresh(self) -> None:
+        """Read the tables that have changed as they are now, in half the time of connecting again."""
+        assert self._batches is not None, "what is held of a whole lake depends on its size"
+        listed = self._listed.items()
+        changed = [name for name, files in listed if files != self._lake.files(name, self._batches)]
+        stale = {"spending", *(self._views if changed else ()), *(f"raw.{name}" for name in changed)}
+        for name in stale - self._unmade:
+            if self._is_held(name):
+                self._db.execute(f"DROP TABLE IF EXISTS {name}")
+        self._unmade |= stale
+        self._listed = {name: files for name, files in listed if name not in changed}
+        vars(self).pop("_user_columns", None)
 
     def _keep(self, name: str, batches: list[str], path: Path) -> None:
-        block = Connection(self._lake, batches, self._recipes, may_keep=True)
+        block = Connection(self._lake, batches, self.recipes, may_keep=True)
         select = self._views[name]
         block._make(views.reads(select, self._layout))
         block._db.execute(f"COPY ({select}\n) TO {literal(str(path))} (FORMAT parquet, COMPRESSION lz4)")
@@ -145,7 +158,7 @@ class Connection:
         """`user_columns`, each with where it comes from."""
         self._make(["raw.sources"])
         headings = self._db.execute("SELECT unnest(headings) FROM (FROM raw.sources ORDER BY source)")
-        return fields.user_columns(self._recipes, [heading for (heading,) in headings.fetchall()])
+        return fields.user_columns(self.recipes, [heading for (heading,) in headings.fetchall()])
 
     @cached_property
     def _partitions(self) -> int:

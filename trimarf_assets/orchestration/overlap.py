@@ -20,16 +20,16 @@ def run_stage(
     stage: Stage,
     only: Collection[str] | None,
     progress: Progress,
-    snapshot: Snapshot | None,
+    snapshot: Snapshot,
 ) -> Report:
     batch, run_id, runs = context.partition_key, context.run.run_id, deployment.waves
-    snapshot, earlier = snapshot or Snapshot.of(lake, batch), Report(0, 0, 0)
+    earlier = Report(0, 0, 0)
     if runs is not None and stage.name in STAGES:
         if run_id not in runs:
             runs.clear()
             runs[run_id] = waves = Waves(lake, _stages_alike(context, deployment), batch, run_id)
             if waves.run(snapshot, only, progress):
-                snapshot = Snapshot.of(lake, batch)
+                snapshot = snapshot.renewed(lake, batch)
         earlier = runs[run_id].report(stage.name)
     return earlier + Runner(lake, stage, batch, run_id, progress, snapshot).run(only)
 

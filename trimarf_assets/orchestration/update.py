@@ -136,7 +136,11 @@ class Update:
             return
         if self._surveyed:
             self._start_workers(stages[:1], self._surveyed.objects)
-            self._launcher.catalog(*self._named)
+            # After Dagster is imported, as two threads that import one package can see it half made.
+            launcher = self._launcher
+            if self._surveyed.has_arrivals:
+                self._start_models(stages)
+            launcher.catalog(*self._named)
         self._surveyed.survey.db.close()  # a large listing would hold its memory all through the run
 
     def _work_through(self, planner: Planner, announce: Callable[[str, int, int], None]) -> None:
@@ -167,6 +171,11 @@ class Update:
 
         self._stack.callback(tools.release_mesh_workers)
         tools.start_mesh_workers(self.change.settings, stages, objects)
+
+    def _start_models(self, stages: Collection[str]) -> None:
+        from trimarf_assets.engine.head_start import start_ahead
+
+        start_ahead(self.change.settings, [STAGES[name] for name in stages])
 
     def _summary(self) -> Summary:
         db, did_work = status.about(self._lake, self._chosen), "_launcher" in vars(self)

@@ -38,6 +38,10 @@ class Difference:
         """)
         self.objects = query.count(self._db, "altered")
 
+    @property
+    def has_arrivals(self) -> bool:
+        return query.count(self._db, "altered WHERE batch IS NULL") > 0
+
     def __bool__(self) -> bool:
         survey = self.survey
         return bool(self.objects or survey.changed_sources or survey.refusals.learnt or survey.confirmed)

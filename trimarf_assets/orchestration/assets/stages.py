@@ -45,7 +45,7 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
 
         def measure() -> dg.MaterializeResult:
             snapshots.clear()
-            db = snapshots.setdefault(run_id, Snapshot.of(lake, batch)).db
+            db = snapshots.setdefault(run_id, snapshot.renewed(lake, batch)).db
             if report.waiting and not report.computed and not query.count(db, table.name):
                 raise TrimarfError(f"Materialise the assets upstream of {table.name} for {batch} first.")
             facts = {
@@ -61,7 +61,8 @@ def stage_asset(stage: Stage, deployment: Deployment) -> dg.AssetsDefinition:
             if why := gives_way(context.instance, context.run):
                 context.log.info(why)
                 only = []
-            progress, snapshot = deployment.progress or log, snapshots.pop(run_id, None)
+            progress = deployment.progress or log
+            snapshot = snapshots.pop(run_id, None) or Snapshot.of(lake, batch)
             report = run_stage(context, deployment, lake, stage, only, progress, snapshot)
             return despite_takedowns(lake, measure)
 
