@@ -60,3 +60,15 @@ def test_no_modules_or_packages_import_each_other_in_a_circle():
 def test_only_orchestration_imports_dagster():
     users = {package(m) for m, tree in MODULES.items() if any(n == "dagster" for n in imported(tree))}
     assert users == {"orchestration", "definitions"}
+
+
+def test_no_run_loads_a_second_openmp_runtime_beside_torchs():
+    """These libraries each bring their own, and on macOS work in two at once crashes the process."""
+
+    def users(library):
+        return {m for m, tree in MODULES.items() if library in (n.split(".")[0] for n in imported(tree))}
+
+    assert not users("faiss")
+    assert users("open3d") == {"trimarf_assets.geometry.cloud"}  # which only the mesh workers load
+    assert not any("trimarf_assets.geometry.cloud" in imported(tree) for tree in MODULES.values())
+    assert set(map(package, users("sklearn"))) <= {"evaluation", "teaching"}

@@ -1,5 +1,4 @@
 import io
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
@@ -7,13 +6,11 @@ from itertools import pairwise
 import pytest
 from PIL import Image
 
-from tests.endpoint_server import Server, choice, completion, error, like_vllm
+from tests.endpoint_server import choice, completion, error, like_vllm
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import BudgetSpent, TrimarfError
-from trimarf_assets.lake.replies import Replies, open_replies
-from trimarf_assets.models.endpoint import Endpoint
+from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.models.vlm import Chat
-from trimarf_assets.settings.vlm import Vlm
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -24,21 +21,6 @@ def picture(kind="PNG"):
 
 
 CHAT = Chat((picture(),), ("What is it?",), seed=7, samples=5, temperature=0.7)
-
-
-@pytest.fixture
-def server():
-    with Server() as running:
-        yield running
-
-
-@pytest.fixture
-def endpoint(server, tmp_path):
-    def make(**settings):
-        vlm = Vlm(**{"model": "test", "base_url": server.url, "patience": 0.6} | settings)
-        return Endpoint(vlm, Replies(open_lake(tmp_path), "run", "batch"), threading.Event())
-
-    return make
 
 
 def chats(count):
@@ -225,6 +207,17 @@ def test_a_budget_holds_across_runs(server, endpoint, tmp_path):
             endpoint(budget=0.055).reply(chats(20))
     assert len(server.seen) == 5
     assert open_replies(open_lake(tmp_path)).spending()[0][-1] == pytest.approx(0.05)
+
+
+def test_a_free_rejection_does_not_pass_for_the_price(server, endpoint):
+    def behave(request):
+        return like_vllm(request, cost=1) if request["seed"] else error(400, "The picture was flagged.")
+
+    server.behave, server.latency, vlm = behave, 0.05, endpoint(budget=2.5)
+    vlm.reply(chats(1))
+    with pytest.raises(BudgetSpent):
+        vlm.reply(chats(6))
+    assert len(server.answered) == 2
 
 
 def test_a_budget_without_prices_is_refused(server, endpoint):

@@ -1,33 +1,21 @@
 import re
-import threading
 from dataclasses import replace
 
 import pytest
 
 from tests import providers
-from tests.endpoint_server import Server, choice, completion, error, like_vllm
+from tests.endpoint_server import choice, completion, error, like_vllm
 from tests.models.test_endpoint import CHAT, first_then
-from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake.replies import Replies
-from trimarf_assets.models.endpoint import Endpoint
 from trimarf_assets.models.endpoint_faults import Fault
-from trimarf_assets.settings.vlm import Vlm
 
 NAMING = replace(CHAT, max_tokens=8)
 ONCE = replace(CHAT, samples=1)
 
 
 @pytest.fixture
-def server():
-    with Server() as running:
-        yield running
-
-
-@pytest.fixture
-def vlm(server, tmp_path):
-    settings = Vlm(model="test", base_url=server.url, patience=0.5)
-    return Endpoint(settings, Replies(open_lake(tmp_path), "run", "batch"), threading.Event())
+def vlm(endpoint):
+    return endpoint()
 
 
 @pytest.mark.parametrize(

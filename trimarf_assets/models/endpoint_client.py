@@ -70,6 +70,7 @@ class Client:
         self._dialect = Dialect(settings.model)
         self._slots = threading.Semaphore(settings.concurrency)
         self._answered_at = self._waited_until = 0.0
+        self._knows_the_price = False
         self._fatal: TrimarfError | None = None
 
     def cached(self, request: Json) -> Json | None:
@@ -146,6 +147,7 @@ class Client:
             usage = read_usage(body, request, self._settings)
             self._replies.record(self._cache_key(request), SUBJECT.get(), body, astuple(usage))
             self._answered_at = time.monotonic()
+            self._knows_the_price |= bool(body["choices"])  # a rejection is free, and tells nothing
             if self._settings.budget is not None and usage.cost is None:
                 raise TrimarfError(
                     "vlm.budget can't be kept: the cost of a reply is unknown. Set vlm.input_price and "
@@ -199,7 +201,7 @@ class Client:
                     f"The budget is spent (${spent:.4f} of ${budget:g}). Raise vlm.budget to go on."
                 )
             # Until a reply has told the price, one request at a time holds all that is left.
-            amount = amount if self._answered_at else (budget - spent) * 0.999
+            amount = amount if self._knows_the_price else (budget - spent) * 0.999
             if (hold := self._replies.hold(amount, budget, 2 * self._settings.timeout)) is not None:
                 break
             self._sleep(0.1)
