@@ -14,6 +14,7 @@ from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import REVIEW_DECISIONS
 from trimarf_assets.lake.store import among
+from trimarf_assets.review.desk import Desk, Search
 from trimarf_assets.search import finding
 from trimarf_assets.search.keywords import entry, keywords
 
@@ -89,13 +90,15 @@ def test_what_a_caption_denies_is_no_keyword():
     assert set(said.words) == set(keywords("Gray wood carts, old, 02"))
 
 
-@pytest.mark.parametrize("leaders", [1, 1000])
-def test_a_condition_is_applied_before_the_limit(lake, monkeypatch, leaders):
-    monkeypatch.setattr(finding, "_LEADERS", leaders)
+def test_a_condition_is_applied_before_the_limit(lake, monkeypatch):
+    monkeypatch.setattr(finding, "_LEADERS", 2)  # so that one of the two is not among them
     Change(open_lake(lake), pairs=["fields.kind=[tree, vase, barrel]"]).apply()
     work(lake)
     for kind in ("tree", "barrel"):
         [found] = search(lake, "a blue vase", "--limit", 1, "--where", f"kind = '{kind}' AND faces > 0 -- ok")
         assert found["kind"] == kind
+    typed = """vase kind="tree" faces>9 is_scene=false name!=it's"""
+    with Desk(open_lake(lake), "reviewer 1", None) as desk:
+        assert [row["source_id"] for row in desk.objects(Search(like=typed, status=""))["rows"]] == ["ball"]
     assert search_objects("a vase", lake, where="kind = 'other'") == []
     trimarf("search", "a vase", "--lake", lake, "--where", "sort = 'tree'").fails("--where: ")

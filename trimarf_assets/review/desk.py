@@ -34,7 +34,7 @@ class Nothing(BaseModel):
 
 class Search(Filter):
     like: Text = ""
-    """A text or an `object_id` to rank by."""
+    """A text or an `object_id` to rank by, with any conditions such as `kind=seat`."""
 
 
 class SomeObjects(BaseModel):
@@ -98,10 +98,13 @@ class Desk:
         if not wanted.like.strip():
             rows = listing.page(self._lake, wanted, _PAGE)
             return {"rows": rows, "more": len(rows) == _PAGE}
+        from trimarf_assets.search.conditions import split_conditions
         from trimarf_assets.search.finding import by_text
 
+        text, conditions = split_conditions(wanted.like)
+        where = " AND ".join(each for each in (*conditions, wanted.where()) if each != "true")
         with self._turn("search"):
-            hits = by_text(self._lake, wanted.like, _PAGE, wanted.where())
+            hits = by_text(self._lake, text, _PAGE, where)
         return {"rows": listing.among_hits(self._lake, hits), "more": False}
 
     def total(self, wanted: Filter) -> int:

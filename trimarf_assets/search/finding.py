@@ -25,9 +25,14 @@ _PICTURES = (*IMAGES, ".avif", ".heic", ".jfif")
 _LARGEST = 1024
 """Pixels a side. No encoder looks closer."""
 _LEADERS = 1000
-_JUDGED = """
-    (SELECT object_id FROM objects) LEFT JOIN captions USING (object_id) LEFT JOIN traits USING (object_id)
+_PASSING = """
+    SELECT object_id FROM (SELECT object_id FROM objects WHERE {chosen})
+    LEFT JOIN (FROM captions WHERE {chosen}) AS captions USING (object_id)
+    LEFT JOIN (FROM traits WHERE {chosen}) AS traits USING (object_id)
+    WHERE ({where}
+    )
 """
+"""The bracket has a line of its own, as a condition may end in a comment."""
 _UNCAPTIONED = """
     SELECT object_id, objects.source_id, objects.uri, reason
     FROM objects LEFT JOIN failures USING (object_id)
@@ -114,9 +119,8 @@ def _check(db: query.Connection, where: str | None) -> None:
 
 
 def _passing(db: query.Connection, where: str, chosen: str) -> pa.ChunkedArray:
-    sql = f"SELECT object_id FROM {_JUDGED} WHERE {chosen} AND ({where}\n)"  # it may end in a comment
     try:
-        return db.sql(sql).to_arrow_table()["object_id"]
+        return db.sql(_PASSING.format(chosen=chosen, where=where)).to_arrow_table()["object_id"]
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
 
