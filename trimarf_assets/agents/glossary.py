@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import cache, cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Glossary:
         self._starts = np.cumsum([0, *map(len, steps)])[:-1]
         self._terms = np.array([places[term] for own in steps for term in own])
         self._steps = np.array([step for own in steps for step in own.values()], np.float32)
+        self._embeddings = WeakKeyDictionary[VocabularyEncoder, np.ndarray]()
 
     def find(self, name: str) -> int | None:
         """The place of the thing that a name ends in: an "oak dining chair" is a dining chair."""
@@ -58,9 +60,11 @@ class Glossary:
 
     def embeddings(self, encoder: VocabularyEncoder) -> np.ndarray:
         """(things, width) unit rows, of all that is said of each thing. Nearer terms count for more."""
-        rows = encoder.embed_vocabulary(self.terms)[self._terms] * _FADING ** self._steps[:, None]
-        sums = np.add.reduceat(rows, self._starts)
-        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        if encoder not in self._embeddings:
+            rows = encoder.embed_vocabulary(self.terms)[self._terms] * _FADING ** self._steps[:, None]
+            sums = np.add.reduceat(rows, self._starts)
+            self._embeddings[encoder] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        return self._embeddings[encoder]
 
     def members(self, thing: int) -> np.ndarray:
         """The places of a thing, and of the things of that kind."""

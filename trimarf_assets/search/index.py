@@ -48,9 +48,11 @@ class Index:
             for part in self._parts:
                 looks = _looks_in(part)
                 for start in range(0, len(part), _ROWS_AT_ONCE):
-                    yield looks[start : start + _ROWS_AT_ONCE].astype(np.float32) @ vectors.T
+                    rows = looks[start : start + _ROWS_AT_ONCE].astype(np.float32)
+                    # BLAS is quicker at two vectors than at a matrix of two.
+                    yield (rows @ vectors[..., None])[..., 0]
 
-        return np.minimum(np.concatenate(list(pieces())).T * self._column("scale"), 1)
+        return np.minimum(np.concatenate(list(pieces()), axis=-1) * self._column("scale"), 1)
 
     def look_of(self, object_id: str) -> np.ndarray | None:
         """The vector that stands for one of the lake's objects."""
