@@ -8,6 +8,11 @@ from trimarf_assets.orchestration.instance import lake_instance
 from trimarf_assets.orchestration.liveness import WORK_TAG
 
 
+def launch(definitions, job, instance, ops=None, **options):
+    job = definitions.resolve_job_def(job)
+    return job.execute_in_process({"ops": ops or {}}, instance=instance, raise_on_error=False, **options)
+
+
 class Daemon:
     """Evaluates a schedule or a sensor, and queues or runs what it asks for."""
 

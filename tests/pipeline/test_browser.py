@@ -1,35 +1,44 @@
-"""Dagster's UI in a real browser, with real models."""
+"""Dagster's UI in a real browser."""
 
 import shutil
 import subprocess
 import sys
 import urllib.request
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 from tenacity import retry, stop_after_delay, wait_fixed
 
 from tests.browser import chromium
-from tests.lakes import ROOT, sql
+from tests.lakes import ROOT, sql, trimarf
 from tests.s3_server import free_ports
+from trimarf_assets.engine.configure import Change
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.shipped import RESOURCES
 
 pytestmark = pytest.mark.browser
 patiently = retry(stop=stop_after_delay(400), wait=wait_fixed(3), reraise=True)
 
 
-@pytest.fixture
-def ui(tmp_path):
+@contextmanager
+def served(lake):
     [port] = free_ports(1)
-    command = [sys.executable, "-m", "trimarf_assets", "ui", "--lake", tmp_path / "lake", f"--port={port}"]
+    command = [sys.executable, "-m", "trimarf_assets", "ui", "--lake", lake, f"--port={port}"]
     with subprocess.Popen(command, cwd=ROOT) as server:
         try:
             patiently(urllib.request.urlopen)(f"http://127.0.0.1:{port}/server_info").close()
             with chromium(f"http://127.0.0.1:{port}") as page:
                 yield page
-                page.screenshot(path=tmp_path / "last.png")
+                page.screenshot(path=lake.parent / "last.png")
         finally:
             server.terminate()
+
+
+@pytest.fixture
+def ui(tmp_path):
+    with served(tmp_path / "lake") as page:
+        yield page
 
 
 def test_a_folder_is_catalogued_and_its_partition_materialised_by_clicking(ui, tmp_path):
@@ -60,3 +69,36 @@ def test_a_folder_is_catalogued_and_its_partition_materialised_by_clicking(ui, t
     ui.get_by_text("Show Markdown").first.click()
     expect(ui.get_by_role("img", name="view").first).to_be_visible()
     expect(ui.get_by_text(caption)).to_be_visible()
+
+
+def test_the_pages_name_a_bad_file_and_follow_a_change_of_settings_and_a_takedown(lake):
+    with served(lake) as ui:
+        ui.goto("/assets/failures")
+        expect(ui.get_by_text("What went wrong, in a sentence.")).to_be_visible()
+        expect(
+            ui.get_by_text("broken.glb failed in trial_views as html: The file is an HTML")
+        ).to_be_visible()
+
+        Change(open_lake(lake), pairs=["gate.threshold=0.3"]).apply()  # Only the sensor can tell Dagster.
+
+        @patiently
+        def is_out_of_date():
+            ui.goto("/assets/gated_captions?view=checks&checkDetail=nothing_is_pending")
+            expect(ui.get_by_text("Missing or out of date: 3.").first).to_be_visible(timeout=20_000)
+
+        is_out_of_date()
+        ui.get_by_text("Execute", exact=True).click()
+        ui.get_by_text("View", exact=True).click()
+        expect(ui.get_by_text("RUN_SUCCESS")).to_be_visible(timeout=200_000)
+        [(batch,)] = sql(lake, "SELECT DISTINCT batch FROM objects")
+        ui.goto(f"/assets/gated_captions?view=partitions&partition={batch}")
+        expect(ui.get_by_text("Unsynced (1)")).to_be_visible()
+
+        trimarf("remove", "can", "--lake", lake, "--yes").succeeds()
+        ui.goto("/assets/objects")
+        expect(ui.get_by_text("Row count").locator("..")).to_have_text("Row count3")
+        ui.goto("/assets/gated_captions")
+        ui.get_by_text("Show Markdown").click()
+        rows = ui.get_by_role("dialog").get_by_role("row")
+        expect(rows).to_contain_text(["passed", "A green tree", "A red barrel"])
+        expect(rows).to_have_count(3)

@@ -4,15 +4,11 @@ import sys
 
 import dagster as dg
 
+from tests.daemon import launch
 from tests.lakes import ROOT, SMALL, sql, trimarf
 from trimarf_assets import build_definitions
 from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.orchestration.instance import lake_instance
-
-
-def launch(definitions, job, instance, ops=None, **options):
-    job = definitions.resolve_job_def(job)
-    return job.execute_in_process({"ops": ops or {}}, instance=instance, raise_on_error=False, **options)
 
 
 def test_loading_imports_no_torch_and_touches_no_storage(tmp_path):
@@ -60,7 +56,7 @@ def test_lineage_shows_what_each_asset_reads(tmp_path):
         return {key.path[-1] for key in graph.get(dg.AssetKey(name)).parent_keys}
 
     assert {name: parents(name) for name in STAGES} == {
-        name: set(s.table.reads) for name, s in STAGES.items()
+        name: {*s.table.reads, "stage_settings"} for name, s in STAGES.items()
     }
     assert parents("captions") == {"stg_captions", "stg_fields"} and "duplicates" in parents("stg_captions")
     assert parents("stg_verdicts") >= {"gated_captions", "objects"}

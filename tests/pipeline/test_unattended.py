@@ -18,11 +18,10 @@ from trimarf_assets.orchestration.instance import lake_instance
 from trimarf_assets.sources import catalog as placing
 
 
-def test_everything_starts_switched_off(tmp_path):
+def test_all_that_launches_runs_starts_switched_off(tmp_path):
     definitions = build_definitions(tmp_path)
-    assert [each.default_status.value for each in (*definitions.schedules, *definitions.sensors)] == [
-        "STOPPED"
-    ] * 3
+    automations = (*definitions.schedules, *definitions.sensors)
+    assert [each.name for each in automations if each.default_status.value != "STOPPED"] == ["refresh"]
 
 
 def test_the_schedule_keeps_a_bounded_number_in_flight_and_rests_a_failed_partition(

@@ -20,8 +20,10 @@ def remove(
     """Take objects down: out of every table, cache and old version, for good. Source files are left alone."""
     from trimarf_assets.engine.lakes import open_lake
     from trimarf_assets.engine.removal import Removal
+    from trimarf_assets.orchestration.deployment import Deployment
     from trimarf_assets.orchestration.instance import lake_instance
     from trimarf_assets.orchestration.previews import forget_objects
+    from trimarf_assets.orchestration.refresh import refresh
 
     opened = open_lake(lake)
     removal = Removal(opened, objects)
@@ -29,6 +31,7 @@ def remove(
     ask(f"This erases for good, with the lake's old versions and reports:{listed}", yes)
     with lake_instance(opened) as (instance, _):
         removal.apply(partial(forget_objects, instance))
+        refresh(instance, Deployment(), opened)
     print(inert("\n".join(removal.ids)))
     for copy in removal.copies:
         say(f"An exact copy remains: {copy['uri']}")

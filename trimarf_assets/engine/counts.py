@@ -6,7 +6,7 @@ made from, so an entry that is out of date is only ever counted again, never bel
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -17,7 +17,7 @@ from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, partition_of
 
 _AT_ONCE = 100
-_RECENT = 50
+_RECENT, _SAMPLE = 50, 20
 """Partitions."""
 
 _DONE = """
@@ -31,6 +31,8 @@ _FAILURES = """
     SELECT batch, stage, kind, count(*), min(failures.source_id), arg_min(reason, failures.source_id)
     FROM failures JOIN objects USING (object_id) GROUP BY ALL
 """
+# Calibration changes the gate's verdicts, and leaves its rows as they are stored.
+_THRESHOLDS = "SELECT object_id, 'gated_captions' AS stage, threshold FROM gated_captions"
 
 
 @dataclass
@@ -44,6 +46,11 @@ class Partition:
     """By stage: those of the done that an earlier release's recipe made."""
     failures: list[tuple[str, str, int, str, str]] = field(default_factory=list)
     """Stage, kind, objects, and one of them with its reason."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """By stage: a digest of its rows, whether or not they are up to date."""
+
+    def failed(self, stage: str) -> int:
+        return sum(objects for at, _, objects, *_ in self.failures if at == stage)
 
 
 def count_partitions(lake: Lake) -> dict[str, Partition]:
@@ -73,6 +80,27 @@ def _count(db: query.Connection, counts: dict[str, Partition]) -> None:
         counts[batch].done[stage], counts[batch].old[stage] = tuple(done), old
     for batch, *failure in db.execute(_FAILURES).fetchall():
         counts[batch].failures.append(tuple(failure))
+    for batch, stage, version in stage_versions(db):
+        counts[batch].versions[stage] = version
+
+
+def stage_versions(db: query.Connection, stage: str | None = None) -> list[tuple[str, str, str]]:
+    """Partition, stage and digest, for one stage or for all that have rows."""
+    rows = "SELECT DISTINCT object_id, stage, fingerprint, result FROM stg_stage_rows"
+    rows += f" WHERE stage = '{stage}'" if stage else ""
+    if stage in (None, "gated_captions"):
+        rows = f"FROM ({rows}) LEFT JOIN ({_THRESHOLDS}) USING (object_id, stage)"
+    return db.execute(f"""
+        SELECT batch, stage, bit_xor(md5_number_lower(concat(*COLUMNS(stored.*))))::VARCHAR
+        FROM ({rows}) AS stored JOIN objects USING (object_id) GROUP BY ALL
+    """).fetchall()  # fmt: skip
+
+
+def latest_partitions(counts: Mapping[str, Partition]) -> list[str]:
+    """Those that were written last: a sample, for what would take hours on the whole of a large lake."""
+    return sorted(counts, key=lambda b: max((done[2] for done in counts[b].done.values()), default=0))[
+        -_SAMPLE:
+    ]
 
 
 def pace(counts: Collection[Partition]) -> dict[str, float]:

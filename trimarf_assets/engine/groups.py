@@ -92,10 +92,10 @@ def update_groups(lake: Lake) -> str:
 def _made_from(lake: Lake) -> str:
     """The schedule also asks this of a lake that has not been upgraded."""
     versions = [table and table.version() for table in map(lake.delta_if_any, GROUPS.reads)]
-    return digest([versions, _recipe(lake.settings())])
+    return digest([versions, grouping_recipe(lake.settings())])
 
 
-def _recipe(settings: Settings) -> str:
+def grouping_recipe(settings: Settings) -> str:
     return digest([settings.duplicates.identity(), settings.splits.identity()])
 
 
@@ -106,7 +106,7 @@ def _connected(lake: Lake) -> closing[query.Connection]:
 def _place_newcomers(lake: Lake) -> None:
     from trimarf_assets.agents.grouping import grouped
 
-    recipe = literal(_recipe(settings := lake.settings()))
+    recipe = literal(grouping_recipe(settings := lake.settings()))
     lake.delete(GROUPS, f"recipe <> {recipe}")
     snapshot = lake.delta(GROUPS.name)
 

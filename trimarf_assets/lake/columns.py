@@ -5,7 +5,8 @@ it only passes on is followed through the query to where it is described.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from trimarf_assets.errors import TrimarfError
@@ -30,9 +31,15 @@ _NEW_QUANTITIES = {"sum", "avg", "count", "count_if"}
 
 
 class Dictionary:
-    """`db` gives the views' columns and types, and `settings` the questions of the user's fields."""
+    """`db` gives the views' columns, and `settings` the questions of the user's fields.
 
-    def __init__(self, layout: Layout, db: query.Connection, settings: Settings) -> None:
+    `escaped` is applied to the user's own words.
+    """
+
+    def __init__(
+        self, layout: Layout, db: query.Connection, settings: Settings, escaped: Callable[[str], str] = str
+    ) -> None:
+        self._escaped, self._meaning = escaped, cache(self._find_meaning)
         self._db, self._settings, self._models = db, settings, views.models(layout)
         self._tables = {**layout.tables, SPENDING.name: SPENDING}
 
@@ -63,7 +70,7 @@ class Dictionary:
             for column, type_, *_ in found
         ]
 
-    def _meaning(self, relation: str, column: str) -> str | None:
+    def _find_meaning(self, relation: str, column: str) -> str | None:
         if relation == fields.VIEW and column != "object_id":
             return self._users_meaning(column)
         if model := self._models.get(relation):
@@ -75,9 +82,9 @@ class Dictionary:
     def _users_meaning(self, column: str) -> str | None:
         for name, _, heading in self._db.declared_columns:
             if name == column and heading is None:
-                return f"Your field: {self._settings.fields[name].asking(name)}"
+                return f"Your field: {self._escaped(self._settings.fields[name].asking(name))}"
             if name == column:
-                return f"The column {heading} of the object's manifest."
+                return f"The column {self._escaped(heading)} of the object's manifest."
         return None
 
     def _in_query(self, node: Node, column: str, scope: Scope) -> str | None:

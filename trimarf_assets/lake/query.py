@@ -112,7 +112,7 @@ class Connection:
                 self._db.execute(f"DROP TABLE IF EXISTS {name}")
         self._unmade |= stale
         self._listed = {name: files for name, files in listed if name not in changed}
-        vars(self).pop("_user_columns", None)
+        vars(self).pop("declared_columns", None)
 
     def _keep(self, name: str, batches: list[str], path: Path) -> None:
         block = Connection(self._lake, batches, self.recipes, may_keep=True)

@@ -81,6 +81,9 @@ class Lake:
             Lake(above.uri, self.layout) if self.place.parent.name == "variants" and _is_lake(above) else self
         )
 
+    def exists(self) -> bool:
+        return _is_lake(self.place)
+
     def variants(self) -> dict[str, "Lake"]:
         """Small lakes inside this one, each holding a sample of its objects under other settings."""
         folder = self.place / "variants"
@@ -140,6 +143,10 @@ class Lake:
             with _READING:
                 _READ[key] = commit, found
         return list(found)
+
+    def versions(self) -> dict[str, int]:
+        """Of each table that it has."""
+        return {name: table.version() for name in self.layout.tables if (table := self.delta_if_any(name))}
 
     def settings(self) -> "Settings":
         return self.state().settings

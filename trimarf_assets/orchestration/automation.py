@@ -1,4 +1,4 @@
-"""The schedules and the sensor, which keep a lake up to date with nobody watching. All start switched off."""
+"""The schedules and the sensor that keep a lake up to date with nobody watching. They start switched off."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -11,7 +11,7 @@ from trimarf_assets.digest import digest
 from trimarf_assets.engine.planner import Planner, Work, file_stages
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.lake.store import Lake, among
-from trimarf_assets.orchestration.deployment import Deployment
+from trimarf_assets.orchestration.deployment import NO_LAKE, Deployment
 from trimarf_assets.orchestration.jobs import only_these, published
 from trimarf_assets.orchestration.liveness import (
     ACTIVE,
@@ -20,6 +20,7 @@ from trimarf_assets.orchestration.liveness import (
     WORK_TAG,
     end_dead_runs,
 )
+from trimarf_assets.orchestration.refresh import refresh_sensor
 from trimarf_assets.sources.catalog import Difference
 from trimarf_assets.sources.survey import Survey
 
@@ -43,7 +44,7 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
         """Refreshes the catalog, and keeps `backfill.in_flight` unfinished partitions queued or running."""
         lake = deployment.lake(context)
         if lake.settings_if_any() is None:
-            return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
+            return dg.SkipReason(NO_LAKE)
         dispatcher = Dispatcher(lake, deployment, context.instance)
         catalog = dispatcher.catalog() if dispatcher.catalog_is_due() else []
         return [*catalog, *dispatcher.partitions()] or dg.SkipReason(dispatcher.why_not)
@@ -58,7 +59,7 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
         """Captions new and overwritten files in the lake's folders, manifests and S3 prefixes."""
         lake = deployment.lake(context)
         if (state := lake.state_if_any()) is None:
-            return dg.SkipReason("There is no lake yet. Materialise `objects` with a source.")
+            return dg.SkipReason(NO_LAKE)
         dispatcher = Dispatcher(lake, deployment, context.instance)
         # A tick has a minute, so reading new files is left to the run.
         survey = Survey(lake, state, kinds=WATCHED, glance=True)
@@ -78,7 +79,7 @@ def automation(deployment: Deployment, jobs: Mapping[str, Any]) -> dict[str, Any
     weekly = dg.ScheduleDefinition(
         name=deployment.name("weekly_maintenance"), cron_schedule="0 3 * * 0", job=jobs["maintenance"]
     )
-    return {"schedules": [backfill, weekly], "sensors": [watch]}
+    return {"schedules": [backfill, weekly], "sensors": [watch, refresh_sensor(deployment, jobs)]}
 
 
 class Dispatcher:

@@ -1,14 +1,30 @@
 """How Dagster's history is stored. It is the one module that uses Dagster's private names."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import partial
 from typing import Any, Self
 
 import sqlalchemy
-from dagster import DagsterInstance
-from dagster._core.storage.event_log.schema import AssetKeyTable, SqlEventLogStorageTable
+from dagster import (
+    AssetCheckEvaluation,
+    AssetCheckResult,
+    AssetKey,
+    DagsterEventType,
+    DagsterInstance,
+    EventLogRecord,
+)
+from dagster._core.definitions import data_version
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData,
+)
+from dagster._core.instance.utils import RUNLESS_RUN_ID
+from dagster._core.storage.event_log.schema import (
+    AssetCheckExecutionsTable,
+    AssetKeyTable,
+    SqlEventLogStorageTable,
+)
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
 from dagster._core.storage.runs.schema import RunsTable
@@ -24,6 +40,8 @@ NO_CAPTURE = {
     }
 }
 """Dagster would pipe standard error through `tail` to keep a copy, but progress bars need the terminal."""
+
+VERSION_TAG = data_version.DATA_VERSION_TAG
 
 _MARKS_A_QUERY = 200
 _BUSY_SECONDS = 30
@@ -79,6 +97,52 @@ def _engine(address: str) -> Engine:
     return engine
 
 
+def recorded_versions(instance: DagsterInstance, key: AssetKey, kind: DagsterEventType) -> dict[str, str]:
+    """By partition, the data version in its last event of that kind."""
+    tags = instance.event_log_storage.get_latest_tags_by_partition(key, kind, [VERSION_TAG])
+    return {partition: own[VERSION_TAG] for partition, own in tags.items()}
+
+
+def made_from(inputs: Mapping[AssetKey, EventLogRecord | None]) -> dict[str, str]:
+    """The tags by which Dagster takes a materialisation to be in step with these events of its inputs."""
+    tags = {data_version.CODE_VERSION_TAG: "measured", data_version.DATA_VERSION_IS_USER_PROVIDED_TAG: "true"}
+    for key, record in inputs.items():
+        version = data_version.extract_data_version_from_entry(record.event_log_entry) if record else None
+        tags[data_version.get_input_data_version_tag(key)] = (
+            version or data_version.DEFAULT_DATA_VERSION
+        ).value
+        tags[data_version.get_input_event_pointer_tag(key)] = (
+            str(record.storage_id) if record else data_version.NULL_EVENT_POINTER
+        )
+    return tags
+
+
+def report_check(instance: DagsterInstance, result: AssetCheckResult) -> None:
+    """Outside any run, unless Dagster shows that result already.
+
+    It shows only a result that names the asset's last materialisation.
+    """
+    assert result.asset_key and result.check_name
+    target = None
+    for last in instance.fetch_materializations(result.asset_key, limit=1).records:
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=last.storage_id, run_id=last.run_id, timestamp=last.timestamp
+        )
+    now = AssetCheckEvaluation(
+        asset_key=result.asset_key,
+        check_name=result.check_name,
+        passed=result.passed,
+        metadata=result.metadata,
+        target_materialization_data=target,
+        severity=result.severity,
+        description=result.description,
+        blocking=False,
+    )
+    shown = instance.get_latest_asset_check_evaluation_record(now.asset_check_key)
+    if shown is None or shown.evaluation != now:
+        instance.report_runless_asset_event(now)
+
+
 def rewrite_history(instance: DagsterInstance, marks: Sequence[str], rewrite: Callable[[str], str]) -> None:
     """Rewrite the stored JSON of each run and event that holds one of the marks.
 
@@ -90,9 +154,11 @@ def rewrite_history(instance: DagsterInstance, marks: Sequence[str], rewrite: Ca
     if not (isinstance(runs, SqlRunStorage) and isinstance(events, SqlEventLogStorage)):
         raise TrimarfError("Dagster's history is in no SQL database. Delete the runs that show the object.")
     logged, latest = SqlEventLogStorageTable.c.event, AssetKeyTable.c.last_materialization
-    databases = [(runs.connect, [RunsTable.c.run_body]), (events.index_connection, [logged, latest])]
+    indexed = [logged, latest, AssetCheckExecutionsTable.c.evaluation_event]
+    databases = [(runs.connect, [RunsTable.c.run_body]), (events.index_connection, indexed)]
     if isinstance(events, SqliteEventLogStorage):  # each run has a file of its own
-        databases += [(partial(events.run_connection, run), [logged]) for run in events.get_all_run_ids()]
+        shards = [*events.get_all_run_ids(), RUNLESS_RUN_ID]  # the file of events outside runs is not listed
+        databases += [(partial(events.run_connection, run), [logged]) for run in shards]
     for connect, columns in databases:
         with connect() as db:
             changed = [_rewrite_column(db, column, marks, rewrite) for column in columns]

@@ -11,6 +11,7 @@ import dagster as dg
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.runner import Snapshot
 from trimarf_assets.engine.waves import Waves
+from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.faults import FAULTS, one_line
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.orchestration.liveness import beating
@@ -20,6 +21,7 @@ from trimarf_assets.sources.catalog import Difference
 CPU_QUEUE, MODEL_QUEUE = (
     {"dagster-celery/queue": name, "dagster-celery/priority": "5"} for name in ("cpu", "model")
 )
+NO_LAKE = "There is no lake yet. Materialise `objects` with a source."
 
 
 class LakeResource(dg.ConfigurableResource):
@@ -56,10 +58,13 @@ class Deployment:
         return dg.DynamicPartitionsDefinition(name=self.name("trimarf_batches"))
 
     @contextmanager
-    def step(self, context: Any) -> Iterator[Lake]:
+    def step(self, context: Any, makes_lake: bool = False) -> Iterator[Lake]:
         """Around the work of an asset or an op."""
         with beating(context), plain_failures():
-            yield self.lake(context)
+            lake = self.lake(context)
+            if not (makes_lake or lake.exists()):
+                raise TrimarfError(NO_LAKE)
+            yield lake
 
     def lake(self, context: Any) -> Lake:
         """For an asset, an op, a schedule or a sensor."""

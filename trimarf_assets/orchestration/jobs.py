@@ -19,6 +19,7 @@ from trimarf_assets.lake import views
 from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, OBJECTS
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment, plain_failures
 from trimarf_assets.orchestration.previews import forget_objects
+from trimarf_assets.orchestration.refresh import refresh
 
 
 class ConfigureConfig(dg.Config):
@@ -95,19 +96,22 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
             raise TrimarfError(f"{change.warning} Launch again with `confirm: true` to go ahead.")
         change.apply()
         context.log.info(f"Changed: {', '.join(change.keys) or 'nothing'}")
+        refresh(context.instance, deployment, change.lake)
 
     @job_of_one_op("retry")
     def forget_failures(context: dg.OpExecutionContext, config: RetryConfig) -> None:
         """Make failed objects pending again: by default, those whose download failed."""
         lake = deployment.lake(context)
         retry(lake, count_partitions(lake), config.kinds)
+        refresh(context.instance, deployment, lake)
 
     @job_of_one_op("remove")
     def remove_objects(context: dg.OpExecutionContext, config: RemoveConfig) -> None:
         """Take objects down: out of every table, cache and old version, for good."""
-        removal = Removal(deployment.lake(context), config.objects)
+        removal = Removal(lake := deployment.lake(context), config.objects)
         removal.apply(partial(forget_objects, context.instance))
         context.log.info(f"Removed {len(removal.ids)} objects. {len(removal.copies)} exact copies remain.")
+        refresh(context.instance, deployment, lake)
 
     @job_of_one_op("maintenance")
     def compact_and_vacuum(context: dg.OpExecutionContext) -> None:

@@ -11,6 +11,7 @@ from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.planner import Work
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
+from trimarf_assets.orchestration.assets.settings import observe_settings
 from trimarf_assets.orchestration.deployment import Deployment
 from trimarf_assets.orchestration.instance import lake_instance
 from trimarf_assets.orchestration.jobs import only_these
@@ -53,6 +54,7 @@ class Launcher:
         self._launch("train", {}, asset_selection=[dg.AssetKey(name) for name in assets])
 
     def _launch(self, job: str, ops: dict[str, Any], **selection: Any) -> None:
+        observe_settings(self._instance, self._deployment, self._lake)
         result = self._definitions.resolve_job_def(job).execute_in_process(
             run_config=_QUIET | {"ops": ops},
             instance=self._instance,

@@ -8,10 +8,11 @@ from typing import Any
 import dagster as dg
 
 from trimarf_assets.orchestration.dagster_storage import rewrite_history
-from trimarf_assets.orchestration.reporting import PREVIEWED_KEY
 
 _REMOVED = "(removed)"
-_PREVIEW = ("preview", PREVIEWED_KEY)
+_PREVIEWED = "previewed_objects"
+"""Before release 0.4.0, a preview's lines did not name their objects. This entry did, for them all."""
+_PREVIEW = ("preview", _PREVIEWED)
 _REMOVING = "remove_objects"
 """The end of the name of the op whose config lists the objects, by any of their names."""
 
@@ -26,7 +27,7 @@ def forget_objects(instance: dg.DagsterInstance, object_ids: Collection[str], fi
 
     def cleaned(value: Any) -> Any:
         if isinstance(value, str):
-            return named.sub(_REMOVED, value)
+            return named.sub(_REMOVED, _without_lines(value, object_ids))
         if isinstance(value, dict):
             return {key: _without_names(key, each) or cleaned(each) for key, each in value.items()}
         if isinstance(value, list):
@@ -41,6 +42,14 @@ def forget_objects(instance: dg.DagsterInstance, object_ids: Collection[str], fi
     rewrite_history(instance, [*object_ids, _REMOVING, *(json.dumps(name)[1:-1] for name in names)], rewrite)
 
 
+def _without_lines(text: str, object_ids: Collection[str]) -> str:
+    """Each line of a preview or a log that is about an object holds its id. A bare id says nothing."""
+    if " " not in text or not any(each in text for each in object_ids):
+        return text
+    kept = [line for line in text.split("\n") if not any(each in line for each in object_ids)]
+    return "\n".join(kept) or _REMOVED
+
+
 def _without_names(key: str, op: Any) -> Mapping[str, Any] | None:
     if key.endswith(_REMOVING) and isinstance(op, dict) and "config" in op:
         return op | {"config": {"objects": [_REMOVED]}}
@@ -52,4 +61,4 @@ def _label(entry: Any) -> str | None:
 
 
 def _shown(entry: Any) -> set[str]:
-    return set(entry["entry_data"]["text"].split()) if _label(entry) == PREVIEWED_KEY else set()
+    return set(entry["entry_data"]["text"].split()) if _label(entry) == _PREVIEWED else set()

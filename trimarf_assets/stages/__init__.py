@@ -66,7 +66,8 @@ class Stage(Declaration):
     notes: frozenset[str]
     workers: "Callable[[Settings], MeshOptions] | None"
     asks_vlm: Callable[["Settings"], bool]
-    shows: str | None
+    shows: Sequence[str]
+    best_first: str | None
 
     @property
     def result(self) -> list[str]:
@@ -86,7 +87,8 @@ def stage(
     asks_vlm: Callable[["Settings"], bool] | None = None,
     hinted: Callable[["Settings"], bool] = lambda settings: False,
     after_review: bool = False,
-    shows: str | None = None,
+    shows: Sequence[str] = (),
+    best_first: str | None = None,
     parts: Callable[["Settings"], list[dict[str, Any]]] | None = None,
 ) -> Callable[[Compute], Stage]:
     """Make a stage of a function. Its name names the table, and its docstring describes it.
@@ -103,7 +105,8 @@ def stage(
         hinted: When it is shown the file's name.
         after_review: It is made only on request, for accepted objects, and is given their row of `captions`.
             It has a column `caption`, and its rows lapse when the accepted caption changes.
-        shows: The column to print beside the pictures in Dagster's preview.
+        shows: The columns to print beside the pictures in Dagster's preview.
+        best_first: The order of an object's rows there, in SQL. Without one, that of `key`.
         parts: The pieces of its work that the user chooses, each with a `name` and a `digest`. Without any it
             is idle. It is also given its own stored rows, so that it can keep the pieces that are done.
     """
@@ -130,6 +133,7 @@ def stage(
             workers=workers,
             asks_vlm=asks_vlm or (lambda settings: False),
             shows=shows,
+            best_first=best_first,
         )
 
     return declare

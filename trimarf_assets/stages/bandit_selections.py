@@ -12,7 +12,7 @@ from trimarf_assets.stages import DETAILS, NAME, TRUTH, VIEW, Objects, Outcomes,
     ],
     version=2,
     asks_vlm=lambda s: s.fusion.method == "merge",
-    shows="caption",
+    shows=["caption", "score"],
     key=["view"],
     columns={
         **VIEW,

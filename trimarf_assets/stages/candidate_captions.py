@@ -22,7 +22,8 @@ def _shaping(s: "Settings") -> list[Any]:
     version=2,
     asks_vlm=lambda s: True,
     hinted=lambda s: s.uses_hints,
-    shows="text",
+    shows=["view", "kind", "text", "confidence"],
+    best_first="kind = 'name', confidence",
     key=["view", "kind", "sample"],
     columns={
         **VIEW,

@@ -10,7 +10,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, each, stage
     settings=lambda s: [s.perception.descriptions, s.vlm, s.views, s.gate, s.language, s.scoring.verify],
     version=2,
     asks_vlm=lambda s: True,
-    shows="description",
+    shows=["description", "passed"],
     columns={
         "caption": (TEXT, "The accepted caption, with which the paragraph begins."),
         "description": (TEXT, "The paragraph."),

@@ -31,6 +31,7 @@ def _shaping(s: "Settings") -> list[Any]:
     parts=_parts,
     asks_vlm=lambda s: any(s.has_strong_vlm or field.kind == "boolean" for field in s.fields.values()),
     key=["field"],
+    shows=["field", "value", "certainty"],
     columns={
         "field": (TEXT, "The field's name."),
         "field_digest": (TEXT, "Of the field's question, values and type, as they were when it was asked."),

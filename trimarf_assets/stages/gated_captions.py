@@ -9,6 +9,7 @@ from trimarf_assets.stages import DETAILS, NAME, TRUTH, Objects, Outcomes, Tools
     reads=["bandit_selections", "cloud_embeddings"],
     settings=lambda s: [s.gate],
     version=2,
+    shows=["caption", "similarity", "threshold", "passed"],
     columns={
         "caption": (TEXT, "The fused caption."),
         "similarity": (

@@ -9,6 +9,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
 @stage(
     reads=["trial_views"],
     settings=lambda s: [s.turning],
+    shows=["up_axis", "front", "front_status"],
     columns={
         "up_axis": (TEXT, "The file's axis that points up, such as `z` or `-y`."),
         "up_guessed": (BOOL, "Whether that axis was guessed, for want of a declared one."),

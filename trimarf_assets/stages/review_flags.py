@@ -8,6 +8,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
     reads=["gated_captions", "renders"],
     settings=lambda s: [s.review],
     version=3,
+    shows=["reasons"],
     columns={"reasons": (TEXTS, "Snake-case words. Empty where there is no reason to.")},
 )
 def review_flags(objects: Objects, tools: Tools) -> Outcomes:

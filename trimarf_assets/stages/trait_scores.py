@@ -7,6 +7,7 @@ from trimarf_assets.stages import Objects, Outcomes, Tools, stage
 @stage(
     reads=["renders", "view_embeddings", "point_clouds"],
     settings=lambda s: [s.traits],
+    shows=["quality", "scene_score", "multi_object_score", "primitive_score", "is_nsfw"],
     columns={
         "quality": (FLOAT, "From 0 to 1. Below 0.5 is junk. Null under the `scene` views."),
         "scene_score": (FLOAT, "From 0 to 1: it is a place, and not a thing."),

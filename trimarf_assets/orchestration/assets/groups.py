@@ -9,6 +9,7 @@ from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import DUPLICATES, GROUPS
 from trimarf_assets.lake.upgrade import upgrade
+from trimarf_assets.orchestration.assets.settings import on_settings
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment
 from trimarf_assets.orchestration.reporting import column_schema
 
@@ -20,10 +21,10 @@ def group_assets(deployment: Deployment) -> dg.AssetsDefinition:
             dg.AssetSpec(
                 deployment.key(table.name),
                 description=table.description,
-                deps=[deployment.key(name) for name in table.reads],
+                deps=[*map(deployment.key, table.reads), on_settings(deployment, GROUPS.name)],
                 group_name=deployment.name("trimarf"),
                 kinds={"deltalake"},
-                metadata=column_schema(table),
+                metadata=column_schema(table.columns),
             )
             for table in (GROUPS, DUPLICATES)
         ],

@@ -23,7 +23,7 @@ def perception_assets(deployment: Deployment) -> list[dg.AssetsDefinition]:
             deps=[deployment.key(name) for name in table.reads],
             group_name=deployment.name("trimarf_perception"),
             kinds={"deltalake"},
-            metadata=column_schema(table),
+            metadata=column_schema(table.columns),
             op_tags=queue,
             required_resource_keys={deployment.resource},
         )
