@@ -5,6 +5,7 @@ from unittest.mock import ANY
 
 import pytest
 
+from tests.frozen import thaw
 from tests.lakes import sql, trimarf, write_model
 from tests.review.captions import recaption
 from trimarf_assets.engine.configure import Change
@@ -120,6 +121,19 @@ def test_many_decisions_stay_in_few_files(page, doubtful, monkeypatch):
     assert sql(doubtful, "SELECT count(*), arg_max(caption, decided_at) FROM review_decisions") == [
         (5, "A thing of 4 parts.")
     ]
+
+
+def test_an_earlier_releases_decisions_stay_whole_beside_new_ones(tmp_path, open_page, monkeypatch):
+    monkeypatch.setattr(commits, "_FILES", 2)
+    lake, old = thaw("0.2.0", tmp_path), "FROM review_decisions WHERE reviewer <> 'reviewer 1' ORDER BY 1"
+    before, page = (sql(lake, old), sql(lake, STATE), sql(lake, "FROM rating_results")), open_page(lake)
+    row = page.rows(status="decided")[0]
+    assert page.ask("evidence", **page.identity(row))["views"]
+    assert page.ask("details", **page.identity(row)) == []
+    assert "has since" in page.conflict(row, "reject", replaces=None)
+    edited = page.decide(row, "edit", caption="A pea.")
+    assert page.decide(row, "undo", undoes=edited["decision_id"])["decision_id"] == row["decision_id"]
+    assert (sql(lake, old), sql(lake, STATE), sql(lake, "FROM rating_results")) == before and all(before)
 
 
 def test_a_decision_outlives_a_rerun_but_not_a_change_of_the_file(lake, source, tmp_path, models, open_page):
