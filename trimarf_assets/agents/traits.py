@@ -77,7 +77,7 @@ def concept_score(views: np.ndarray, concepts: Sequence[str], encoder: ImageText
     )
     ours, others = (
         logsumexp(encoder.logit_scale * rows @ views.T, axis=0)
-        for rows in (wanted, np.concatenate([_common(encoder), harmless]))
+        for rows in (wanted, np.concatenate([common_names(encoder)[1], harmless]))
     )
     return float(expit((ours - others).max() + np.log(_CAUTION)))
 
@@ -95,11 +95,11 @@ def judge(subject: Subject, settings: Settings, models: Models) -> Row:
         nsfw = float(models.classifier(own.nsfw_classifier).score_images(images).max())
     else:
         nsfw = concept_score(views, own.nsfw_concepts, models.orientation)
-    taste = own.aesthetic_classifier and models.classifier(own.aesthetic_classifier).score_images(images)
+    taste = own.aesthetic_classifier
     size = sides(points.xyz)
     return scores | {
         "nsfw_score": nsfw,
-        "aesthetic_score": None if taste is None else float(taste.mean()),
+        "aesthetic_score": float(models.classifier(taste).score_images(images).mean()) if taste else None,
         "is_nsfw": nsfw >= own.nsfw_threshold,
         "is_flat": bool(size.min() <= _FLAT * size.max() < np.median(size)),
         "review_several_objects": own.review_several_objects,
@@ -113,8 +113,3 @@ def _as_siglip_sees(subject: Subject, settings: Settings, models: Models) -> np.
     if is_same and stored.shape[1] == len(shipped_head().usual):
         return stored
     return models.orientation.embed_images(list(subject.images().values()))
-
-
-@cache
-def _common(encoder: ImageTextEncoder) -> np.ndarray:
-    return common_names(encoder)[1]
