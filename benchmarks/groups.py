@@ -105,13 +105,16 @@ def _append(lake: Lake, name: str, rows: pa.Table) -> None:
 
 
 @app.command()
-def memory(lake: Path) -> None:
-    """Groups a generated lake. It has no clouds, so one newcomer in ten is said to match its candidate."""
+def memory(lake: Path, limit: str = groups._MEMORY) -> None:
+    """Groups a generated lake. It has no clouds, so one newcomer in ten is said to match its candidate.
+
+    `limit` is DuckDB's. Scale it down with the lake, to see whether a larger one would fit.
+    """
 
     def judged(location: str, places: dict, questions: list, least: float) -> list:
         return [None if number % 10 else (candidates[0], 1.0) for number, candidates in questions]
 
-    with patch.object(groups, "_judged", judged), patch.object(groups, "allotted_cores", lambda: 1):
+    with patch.multiple(groups, _judged=judged, allotted_cores=lambda: 1, _MEMORY=limit):
         groups.update_groups(open_lake(lake))
     seconds, peak = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     objects = query.count(query.connect(open_lake(lake)), "groups")

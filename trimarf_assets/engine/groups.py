@@ -20,24 +20,25 @@ from trimarf_assets.settings import Settings, Splits
 if TYPE_CHECKING:
     from trimarf_assets.agents.grouping import Match, Question
 
-_MEMORY = "1GB"
+_MEMORY = "2500MB"
 _A_COMMIT = 10_000
 _A_TASK = 100
 """Newcomers that one process judges at a time. They take about as long as it does to start."""
 
-# One object stands for each group so far, and one for each content that has no group.
+# One object stands for each group so far, and one for each content that has no group. They are found by
+# `position`, as DuckDB can't spill the texts that an aggregate holds.
 _QUEUE = """
     WITH shaped AS (SELECT object_id, content_hash, position FROM objects SEMI JOIN shapes USING (object_id)),
     standing AS (
-        SELECT group_id, arg_min(object_id, position) AS object_id
+        SELECT group_id, min(position) AS position
         FROM groups JOIN shaped USING (object_id, content_hash) GROUP BY group_id
         UNION ALL
-        SELECT NULL, arg_min(object_id, position)
+        SELECT NULL, min(position)
         FROM shaped ANTI JOIN groups USING (content_hash) GROUP BY content_hash
     )
     SELECT row_number() OVER (ORDER BY group_id IS NULL, position) - 1 AS number, object_id, batch,
         coalesce(group_id, left(md5(content_hash), 24)) AS group_id, group_id IS NULL AS is_new, content_hash
-    FROM standing JOIN objects USING (object_id)
+    FROM standing JOIN objects USING (position)
 """
 _EXACT_COPIES = """
     SELECT objects.object_id, content_hash, group_id, split, similarity
@@ -63,11 +64,12 @@ _PLACED = """
         USING (group_id)
 """
 _DUPLICATES = """
-    WITH present AS (FROM groups JOIN objects USING (object_id, content_hash) WHERE NOT missing),
-    originals AS (
-        SELECT group_id, arg_min(object_id, position) AS original_id FROM present
-        GROUP BY group_id HAVING count(*) > 1
-    )
+    WITH present AS (
+        SELECT object_id, group_id, similarity, position
+        FROM groups JOIN objects USING (object_id, content_hash) WHERE NOT missing
+    ),
+    firsts AS (SELECT group_id, min(position) AS position FROM present GROUP BY group_id HAVING count(*) > 1),
+    originals AS (SELECT group_id, object_id AS original_id FROM firsts JOIN objects USING (position))
     SELECT object_id, original_id, similarity FROM present JOIN originals USING (group_id)
     WHERE object_id <> original_id
 """

@@ -45,11 +45,10 @@ _WITHOUT_FOLDERS = f"""
     if({IS_REMOTE}, {without_query("uri")}, path) AS uri
 """
 _REUSED = """
-    SELECT DISTINCT content_hash FROM (SELECT sha256, content_hash FROM objects) JOIN (
-        SELECT sha256, arg_min(content_hash, position) AS first FROM objects
-        GROUP BY sha256 HAVING min(content_hash) <> max(content_hash)
-    ) USING (sha256)
-    WHERE content_hash <> first
+    WITH firsts AS (SELECT min(position) AS position FROM objects GROUP BY sha256 HAVING count(*) > 1)
+    SELECT DISTINCT later.content_hash
+    FROM firsts JOIN objects AS first USING (position) JOIN objects AS later ON later.sha256 = first.sha256
+    WHERE later.content_hash <> first.content_hash
 """
 _FILE_KEY = """
     if(
@@ -195,12 +194,13 @@ class Shipment:
         """Of the copies that passed the filters, the earliest goes out, unless it alone has no colours."""
         if not (wanted.one_per_group or wanted.one_per_content):
             return f"FROM {stored}"
+        rank = '"in turn" + if(is_bare, 1e12::BIGINT, 0)'  # a number, so that DuckDB can spill it
         self._db.execute(f"""
             CREATE TEMP TABLE firsts AS
-            SELECT arg_min(object_id, (is_bare IS true, "in turn")) AS object_id FROM {stored}
+            SELECT min({rank}) FROM {stored}
             WHERE {_WHY} IS NULL GROUP BY {"group_id" if wanted.one_per_group else "content_hash"}
         """)
-        why = f"coalesce({_WHY}, if(object_id IN (FROM firsts), NULL, 'copy'))"
+        why = f"coalesce({_WHY}, if({rank} IN (FROM firsts), NULL, 'copy'))"
         return f"SELECT * REPLACE ({why} AS {_WHY}) FROM {stored}"
 
 
