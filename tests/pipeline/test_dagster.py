@@ -70,7 +70,8 @@ def test_the_configure_job_asks_before_redoing_the_vlm(lake):
         assert open_lake(lake).settings().views.set == ("axis6" if confirm else "oblique4")
 
 
-def test_the_retry_remove_and_maintenance_jobs(lake):
+def test_the_retry_remove_and_maintenance_jobs(lake, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(here := tmp_path_factory.mktemp("working"))
     definitions, instance = build_definitions(lake), dg.DagsterInstance.ephemeral()
     assert launch(definitions, "retry", instance).success
     assert sql(lake, "SELECT kind FROM failures") == [("html",)]
@@ -83,6 +84,7 @@ def test_the_retry_remove_and_maintenance_jobs(lake):
         config = {"remove_objects": {"config": {"objects": objects}}}
         assert launch(definitions, "remove", instance, config).success is succeeds
         assert sql(lake, "SELECT count(*) FROM captions") == [(3 - succeeds,)]
+    assert not list(here.iterdir())
 
     before = sql(lake, "FROM captions ORDER BY 1")
     assert launch(definitions, "maintenance", instance).success

@@ -162,11 +162,16 @@ def rewrite_history(instance: DagsterInstance, marks: Sequence[str], rewrite: Ca
     for connect, columns in databases:
         with connect() as db:
             changed = [_rewrite_column(db, column, marks, rewrite) for column in columns]
-            file = db.engine.url.database if db.dialect.name == "sqlite" else None
+            file = _file_of(db)
         if file and any(changed):
             # Freed pages and the write-ahead log still hold the old text.
             with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as raw:
                 raw.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _file_of(db: Connection) -> str:
+    """Empty for a server's database, and for one in memory, though its address looks like a file's."""
+    return db.exec_driver_sql("PRAGMA database_list").all()[0].file if db.dialect.name == "sqlite" else ""
 
 
 def _rewrite_column(
