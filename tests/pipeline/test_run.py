@@ -60,7 +60,8 @@ def test_only_new_and_changed_files_are_computed_and_copies_share_the_work(tmp_p
     write_model(source / "new.glb", "yellow")
     write_model(source / "broken.glb", "blue", "ball")
     trimarf("run", source, "--lake", lake).succeeds()
-    assert stages_written_last(lake) == {(stage, name) for stage in STAGES for name in ("new", "broken")}
+    stages = STAGES.keys() - {"field_answers"}  # the lake has no fields
+    assert stages_written_last(lake) == {(stage, name) for stage in stages for name in ("new", "broken")}
     assert sql(lake, "FROM failures") == []
 
 
