@@ -75,7 +75,7 @@ class Shape:
             cells = ((other.points[:points].astype(np.float32) @ turns) / self._cell + _GRID / 2).astype(int)
             x, y, z = np.moveaxis(cells.clip(0, _GRID - 1), -1, 0)
             turns = turns[np.argsort((self._distances[x, y, z] ** 2).mean(axis=1), kind="stable")[:kept]]
-        chosen = []
+        chosen: list[np.ndarray] = []
         while len(turns) and len(chosen) < _STARTS:
             chosen.append(turns[0].astype(float))
             turns = turns[(turns * turns[0]).sum(axis=(1, 2)) < 1 + 2 * np.cos(np.radians(25))]

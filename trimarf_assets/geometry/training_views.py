@@ -86,7 +86,7 @@ def _frame(studio: Studio, camera: Camera, side: float, folder: Path) -> dict[st
     }
 
 
-def _mesh(parts: list[Part]) -> trimesh.Trimesh | trimesh.PointCloud:
+def _mesh(parts: list[Part]) -> trimesh.Geometry:
     """The triangles or, where there are none, the vertices."""
     if faces := [trimesh.Trimesh(p.positions, p.indices, process=False) for p in parts if p.corners == 3]:
         return trimesh.util.concatenate(faces)

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, ClassVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
 
 import yaml
@@ -49,7 +49,7 @@ _BELONGS_TO = {
 class _AsTyped(yaml.SafeLoader):
     """Leaves `no`, `on`, `010` and `1.10` as text: a setting's type decides what they mean."""
 
-    yaml_implicit_resolvers: ClassVar = {
+    yaml_implicit_resolvers = {  # noqa: RUF012
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
