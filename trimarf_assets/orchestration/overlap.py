@@ -1,6 +1,7 @@
 """Steps that share a process overlap: the run's first starts all its stages, and each reports its own."""
 
 from collections.abc import Collection
+from typing import cast
 
 import dagster as dg
 
@@ -37,10 +38,7 @@ def run_stage(
 def _stages_alike(context: dg.AssetExecutionContext, deployment: Deployment) -> list[Stage]:
     """Those that the run is to execute, with the same config as this step."""
     run, own = context.run, context.op_execution_context.op.name
-    steps, configs = run.step_keys_to_execute or context.job_def.graph.node_names(), run.run_config.get("ops")
+    steps = run.step_keys_to_execute or context.job_def.graph.node_names()
+    configs = cast(dict, run.run_config.get("ops") or {})
     ops = {deployment.key(name).to_python_identifier(): stage for name, stage in STAGES.items()}
-    return [
-        stage
-        for op, stage in ops.items()
-        if op in steps and (not configs or configs.get(op) == configs.get(own))
-    ]
+    return [stage for op, stage in ops.items() if op in steps and configs.get(op) == configs.get(own)]

@@ -110,4 +110,4 @@ class VisionTower:
 
 def pixels_of(pictures: Sequence[Image.Image]) -> torch.Tensor:
     """(n, 3, height, width) uint8, of RGB pictures of one size."""
-    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+    return torch.from_numpy(np.stack([np.asarray(picture) for picture in pictures])).permute(0, 3, 1, 2)

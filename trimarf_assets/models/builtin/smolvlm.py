@@ -30,7 +30,7 @@ class SmolVlm(CachingPrompter):
         config, weights = config_of(folder), Weights(folder, where, adapter)
         text, self._where = config["text_config"], where
         self.tokenizer = tokenizer_of(folder)
-        self.stop_tokens = {self.tokenizer.token_to_id(_END)}
+        self.stop_tokens = set(self.tokenizer.encode(_END, add_special_tokens=False).ids)
         self.prompter, self._image_token = self, config["image_token_id"]
         self._marks = [token.content for token in self.tokenizer.get_added_tokens_decoder().values()]
         heads = text["num_attention_heads"], text["num_key_value_heads"]
