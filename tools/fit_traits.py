@@ -21,7 +21,7 @@ import joblib
 import numpy as np
 from loky import ProcessPoolExecutor
 
-from trimarf_assets.geometry.surface import cell_keys
+from trimarf_assets.geometry.cells import cell_keys
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.models.loading import Encoders
 from trimarf_assets.settings.changes import change

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from trimarf_assets.geometry.surface import cell_keys
+from trimarf_assets.geometry.cells import cell_keys
 from trimarf_assets.models.encoders import Points
 
 Cues = dict[str, float]

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimarf_assets.geometry.cells import cell_keys
 from trimarf_assets.geometry.scene import Part
-
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,6 @@ class Surface:
         """(count, 3) float, the same for the same surface."""
         spots = self.scatter(count, np.random.default_rng(0))
         return np.concatenate([some.blend(some.part.positions) for some in spots])
-
-
-def cell_keys(positions: np.ndarray, cell: float) -> np.ndarray:
-    """(n,) uint64: a hash of the cell of a grid that each position is nearest to."""
-    x, y, z = np.rint(positions.T / cell).astype(np.int64).view(np.uint64)
-    return x * _MIXERS[0] + y * _MIXERS[1] + z * _MIXERS[2]
 
 
 def place_numbers(positions: np.ndarray) -> np.ndarray:

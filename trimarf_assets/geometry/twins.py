@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from trimarf_assets.geometry.cells import cell_keys
 from trimarf_assets.geometry.scene import Part, thinned
-from trimarf_assets.geometry.surface import Spots, Surface, cell_keys
+from trimarf_assets.geometry.surface import Spots, Surface
 
 _SPOTS = 200
 _LEAST_SHARE = 0.05
