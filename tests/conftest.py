@@ -17,6 +17,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 # Training needs the `perception` extra.
 collect_ignore = [] if find_spec("peft") else ["perception/test_adapter.py", "teaching/test_training.py"]
+collect_ignore += [] if find_spec("diffusers") else ["editing/test_diffusion.py"]
 
 
 @pytest.fixture(autouse=True)

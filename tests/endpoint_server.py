@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on loopback, which can behave as each of the real ones does."""
 
 import base64
+import email
 import json
 import random
 import threading
@@ -54,6 +55,14 @@ def unreliable(answer=like_vllm, throttled=0.1, broken=0.05):
     return behave
 
 
+def _parsed(kind, body):
+    """A form's fields are bytes."""
+    if not kind.startswith("multipart/"):
+        return json.loads(body)
+    fields = email.message_from_bytes(f"Content-Type: {kind}\n\n".encode() + body).get_payload()
+    return {f.get_param("name", header="Content-Disposition"): f.get_payload(decode=True) for f in fields}
+
+
 @dataclass
 class Seen:
     request: dict
@@ -84,7 +93,9 @@ class Server:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                request = _parsed(
+                    self.headers["Content-Type"], self.rfile.read(int(self.headers["Content-Length"]))
+                )
                 seen = Seen(request, {k.lower(): v for k, v in self.headers.items()}, time.monotonic())
                 with lock:
                     server.seen.append(seen)

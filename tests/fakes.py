@@ -112,6 +112,12 @@ class FakeEncoder:
 class FakeSiglip(FakeEncoder):
     """For the shipped heads. Every picture looks alike and like no text, so the shape alone decides."""
 
+    def patches(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        return np.zeros((len(pictures), 4, 4, 1), np.float32)
+
+    def embed_regions(self, means: np.ndarray) -> np.ndarray:
+        return self.embed_texts([""] * len(means))
+
     def embed_trials(self, images: Sequence[bytes]) -> np.ndarray:
         return np.zeros((len(images), len(shipped_head().look)), np.float32)
 
@@ -119,6 +125,9 @@ class FakeSiglip(FakeEncoder):
         return np.tile(traits.shipped_head().usual, (len(images), 1))
 
     def embed_vocabulary(self, texts: Sequence[str]) -> np.ndarray:
+        return self.embed_texts(texts)
+
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         return np.zeros((len(texts), len(traits.shipped_head().usual)), np.float32)
 
 

@@ -8,6 +8,7 @@ from tests.lakes import ROOT
 LAYERS = [
     {"__init__", "__main__"},
     {"cli", "api"},
+    {"editing"},
     {"review", "ask", "search", "export", "evaluation", "teaching"},
     *({name} for name in ("definitions", "orchestration", "engine", "stages", "perception", "agents")),
     *({name} for name in ("sources", "models", "geometry", "lake", "settings")),

@@ -57,7 +57,7 @@ def noise(seed: int, size: int = 112) -> bytes:
     return png(np.random.default_rng(seed).integers(0, 256, (size, size, 3), np.uint8))
 
 
-def _tokenizer(**marks: str) -> tf.PreTrainedTokenizerFast:
+def byte_tokenizer(**marks: str) -> tf.PreTrainedTokenizerFast:
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokenizer = Tokenizer(models.BPE({letter: index for index, letter in enumerate(alphabet)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -90,7 +90,7 @@ def qwen(folder: Path) -> Path:
         **QWEN_MARKS,
     )
     processor = tf.Qwen2_5_VLProcessor(
-        tf.Qwen2VLImageProcessor(), _tokenizer(), tf.Qwen2VLVideoProcessor(), chat_template=TEMPLATE
+        tf.Qwen2VLImageProcessor(), byte_tokenizer(), tf.Qwen2VLVideoProcessor(), chat_template=TEMPLATE
     )
     return _save(folder, tf.Qwen2_5_VLForConditionalGeneration, config, processor)
 
@@ -105,7 +105,7 @@ def qwen3(folder: Path, name: str = "Qwen3VL", **text: int) -> Path:
     )
     processor = tf.Qwen3VLProcessor(
         tf.Qwen2VLImageProcessor(patch_size=16),
-        _tokenizer(),
+        byte_tokenizer(),
         tf.Qwen3VLVideoProcessor(),
         chat_template=TEMPLATE,
     )
@@ -121,7 +121,7 @@ def gemma3(folder: Path) -> Path:
     marks = {"boi_token": "<|vision_start|>", "eoi_token": "<|vision_end|>", "image_token": "<|image_pad|>"}
     processor = tf.Gemma3Processor(
         tf.Gemma3ImageProcessor(size=64),
-        _tokenizer(**marks),
+        byte_tokenizer(**marks),
         _template("<|vision_start|>"),
         image_seq_length=16,
     )
@@ -147,7 +147,7 @@ def internvl(folder: Path) -> Path:
     marks = {"start_image_token": 2, "end_image_token": 3, "context_image_token": 4, "video_token": 5}
     processor = tf.InternVLProcessor(
         tf.GotOcr2ImageProcessor(size=96, max_patches=4),
-        _tokenizer(**{name: SPECIAL[index] for name, index in marks.items()}),
+        byte_tokenizer(**{name: SPECIAL[index] for name, index in marks.items()}),
         tf.InternVLVideoProcessor(),
         image_seq_length=9,
         chat_template=_template("<|image_pad|>\n"),
@@ -164,7 +164,7 @@ def internvl(folder: Path) -> Path:
 def idefics(folder: Path, name: str = "Idefics3", *video: object) -> Path:
     """SmolVLM's architecture."""
     pictures = getattr(tf, f"{name}ImageProcessor")(max_image_size={"longest_edge": 64})
-    tokenizer = _tokenizer(image_token="<image>") if video else _tokenizer()
+    tokenizer = byte_tokenizer(image_token="<image>") if video else byte_tokenizer()
     processor = getattr(tf, f"{name}Processor")(
         pictures, tokenizer, *video, image_seq_len=4, chat_template=_template("<image>")
     )
@@ -192,7 +192,7 @@ def llava(folder: Path) -> Path:
     config = tf.LlavaConfig(vision_config=vision, text_config=tf.LlamaConfig(**DECODER), image_token_id=260)
     processor = tf.LlavaProcessor(
         tf.CLIPImageProcessor(size=64, crop_size=64),
-        _tokenizer(),
+        byte_tokenizer(),
         patch_size=32,
         vision_feature_select_strategy="default",
         num_additional_image_tokens=1,
@@ -221,12 +221,12 @@ def roberta(folder: Path) -> Path:
     config = tf.RobertaConfig(
         vocab_size=300, hidden_size=32, intermediate_size=48, num_hidden_layers=1, num_attention_heads=2
     )
-    return _save(folder, tf.RobertaModel, config, _tokenizer())
+    return _save(folder, tf.RobertaModel, config, byte_tokenizer())
 
 
 def transformers_clip(folder: Path) -> Path:
     tower = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
     text = tower | {"vocab_size": 300, "bos_token_id": 256, "eos_token_id": 257}
     config = tf.CLIPConfig(text_config=text, vision_config=tower | {"image_size": 64}, projection_dim=24)
-    processor = tf.CLIPProcessor(tf.CLIPImageProcessor(size=64, crop_size=64), _tokenizer())
+    processor = tf.CLIPProcessor(tf.CLIPImageProcessor(size=64, crop_size=64), byte_tokenizer())
     return _save(folder, tf.CLIPModel, config, processor)

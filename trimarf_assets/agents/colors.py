@@ -1,6 +1,7 @@
 """Colour words, and how much of a point cloud each is true of."""
 
 import io
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -74,6 +75,11 @@ def color_shares(rgb: np.ndarray) -> dict[str, float]:
     return {color: float(fits.mean()) for color, fits in _fits(rgb).items()}
 
 
+def fitting(rgb: np.ndarray, color: str) -> np.ndarray:
+    """Which of (n, 3) uint8 colours one basic colour is a fair word for."""
+    return _fits(rgb, [color])[color]
+
+
 def leading_colors(rgb: np.ndarray) -> dict[str, float]:
     """Up to four colours, commonest first, each with its share of what the earlier ones leave."""
     fits = {color: fit for color, fit in _fits(rgb).items() if color not in _METALS}
@@ -109,7 +115,7 @@ def _hsv(rgb: np.ndarray) -> np.ndarray:
     return np.asarray(Image.fromarray(rgb[None]).convert("HSV"))[0].T / 255
 
 
-def _fits(rgb: np.ndarray) -> dict[str, np.ndarray]:
+def _fits(rgb: np.ndarray, colors: Iterable[str] = _BOXES) -> dict[str, np.ndarray]:
     hue, saturation, value = _hsv(rgb)
 
     def within(hues: tuple[float, float], *rest: tuple[float, float]) -> np.ndarray:
@@ -119,4 +125,4 @@ def _fits(rgb: np.ndarray) -> dict[str, np.ndarray]:
             inside &= (low <= channel) & (channel <= high)
         return inside
 
-    return {color: np.any([within(*box) for box in boxes], 0) for color, boxes in _BOXES.items()}
+    return {color: np.any([within(*box) for box in _BOXES[color]], 0) for color in colors}

@@ -17,6 +17,7 @@ from trimarf_assets.cli import (
     calibrate,
     cluster,
     doctor,
+    edit,
     evaluate,
     export,
     fetch,
@@ -38,6 +39,7 @@ _JOBS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Caption objects": [run.demo, run.run, status.status, status.settings, doctor.doctor, ui.ui],
     "Use the captions": [sql.sql, sql.columns, sql.views, search.search, export.export, ask.ask],
     "Correct and measure them": [review.review, evaluate.evaluate, calibrate.calibrate, variant.app],
+    "Make variants": [edit.edit, edit.generate],
     "Train the models": [teach.teach, train.train],
     "Look after a large lake": [fetch.fetch, cluster.app, remove.remove],
 }

@@ -35,3 +35,5 @@ def remove(
     print(inert("\n".join(removal.ids)))
     for copy in removal.copies:
         say(f"An exact copy remains: {copy['uri']}")
+    for result in removal.made:
+        say(f"An object that was made from it remains: {result['uri']}")

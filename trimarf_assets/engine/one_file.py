@@ -38,7 +38,7 @@ def rows_of_files(
     paths: Sequence[Path], settings: Settings, until: Sequence[str], replies: Replies
 ) -> list[Rows | BadObject]:
     """For a few files, which go through each model together."""
-    catalog = [_catalog_row(path, settings) | {"object_id": str(n)} for n, path in enumerate(paths)]
+    catalog = [catalog_row(path, settings) | {"object_id": str(n)} for n, path in enumerate(paths)]
     return rows_of_objects(pl.DataFrame(catalog, pl.Schema(OBJECTS.schema)), settings, until, replies)
 
 
@@ -66,7 +66,7 @@ def rows_of_objects(
     return [faults.get(id_) or {name: _of(rows, [id_]) for name, rows in tables.items()} for id_ in ids]
 
 
-def _catalog_row(path: Path, settings: Settings) -> dict:
+def catalog_row(path: Path, settings: Settings) -> dict:
     """As `trimarf run FILE` would list it."""
     if path.is_dir():
         raise TrimarfError(f"{path} is a folder. Name a model file.")

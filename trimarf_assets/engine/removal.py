@@ -20,6 +20,7 @@ from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.sources import cache
 from trimarf_assets.sources.catalog import fix_export_ids
 from trimarf_assets.sources.identity import contents
+from trimarf_assets.sources.made import made_from
 
 UNCOMMITTED_HOURS = 1
 """A file that is in no commit may be about to enter one, until it is this old."""
@@ -52,6 +53,10 @@ class Removal:
         self.copies = query.rows(
             db, f"SELECT uri FROM objects WHERE {alike} AND NOT {among('object_id', self.ids)}"
         )
+        others = f"(FROM objects WHERE NOT {among('object_id', self.ids)})"
+        self.made = query.rows(
+            db, made_from(others, {row["sha256"] or _downloaded(db, row) for row in self.objects})
+        )
 
     def apply(self, forget_history: Callable[[Collection[str], Collection[str]], None]) -> None:
         """`forget_history` is given the objects' ids and their paths, to erase what Dagster holds."""
@@ -74,6 +79,11 @@ class Removal:
             shutil.rmtree(variant.path / "dagster", ignore_errors=True)
             _erase(variant, self.ids, lambda: None)
         _erase(self._lake, self.ids, lambda: forget_history(self.ids, [row["uri"] for row in self.objects]))
+
+
+def _downloaded(db: query.Connection, row: dict) -> str:
+    sql = f"SELECT sha256s[1] FROM downloads WHERE {among('object_id', [row['object_id']])}"
+    return next((sha256 for (sha256,) in db.execute(sql).fetchall()), "")
 
 
 def removed_objects(lake: Lake) -> list[str]:

@@ -66,6 +66,12 @@ def looking_from(around: float, up: float, distance: float) -> np.ndarray:
     return _pose(turn, distance * turn[:, 2])
 
 
+def orbiting(around: float, up: float) -> Camera:
+    """It sees the whole unit ball, from so many degrees round from the front and up from level."""
+    turn, distance = _turn(around, up), 1 / math.sin(_FIELD / 2)
+    return Camera("orbiting", _pose(turn, distance * turn[:, 2]), _FIELD, distance - 1, distance + 1)
+
+
 def _around(scene: Scene, turns: dict[str, np.ndarray]) -> list[Camera]:
     outline = np.ascontiguousarray(np.concatenate([_outline(part) for part in scene.parts]).T)
     return [_framing(name, turn, outline) for name, turn in turns.items()]

@@ -18,6 +18,8 @@ class Spots:
     """(n, corners) int: the element that each lies on."""
     weights: np.ndarray
     """(n, corners) float, barycentric."""
+    elements: np.ndarray | None = None
+    """(n,) int: the number of that element."""
 
     def blend(self, values: np.ndarray) -> np.ndarray:
         """(n, c) from (vertices, c)."""
@@ -50,7 +52,8 @@ class Surface:
             first, last = np.searchsorted(places, [start, start + sums[-1]])
             if last > first:
                 elements = np.searchsorted(sums, places[first:last] - start).clip(max=len(sums) - 1)
-                yield Spots(part, part.indices[elements], random.dirichlet([1] * self.corners, len(elements)))
+                weights = random.dirichlet([1] * self.corners, len(elements))
+                yield Spots(part, part.indices[elements], weights, elements)
             start += sums[-1]
 
     def points(self, count: int) -> np.ndarray:

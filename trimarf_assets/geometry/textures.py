@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,9 @@ from trimarf_assets.geometry.faults import past_limit
 from trimarf_assets.settings.geometry import Limits
 
 Wrap = Literal["repeat", "clamp", "mirror"]
+
+TEXTURE_SIDE = 2048
+"""Pixels, at most, of a map that an edit repaints."""
 
 Image.MAX_IMAGE_PIXELS = None  # limits.texture_megapixels takes its place.
 # Pillow would hand EPS to Ghostscript, so only formats that textures come in are tried.
@@ -34,6 +38,26 @@ class Picture:
         if side not in self._decoded:
             self._decoded[side] = self._decode(side)
         return self._decoded[side]
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "Picture":
+        """From (h, w, 3 or 4) uint8."""
+        is_opaque = pixels[..., 3:].min(initial=255) == 255
+        Image.fromarray(pixels[..., :3] if is_opaque else pixels).save(
+            png := io.BytesIO(), "PNG", compress_level=2
+        )
+        return Picture("picture", partial(bytes, png.getvalue()), Limits())
+
+    def portable(self, side: int) -> "Picture | None":
+        """One that outlives its file, and is PNG or JPEG. Any other kind is reduced to `side`."""
+        if (pixels := self.pixels(side)) is None:
+            return None
+        if not isinstance(self, Cutout) and (data := self.encoded()).startswith((b"\x89PNG", b"\xff\xd8")):
+            return Picture(self.name, partial(bytes, data), self._limits)
+        return Picture.of(pixels)
+
+    def encoded(self) -> bytes:
+        return self._read() or b""
 
     def _decode(self, side: int) -> np.ndarray | None:
         if not (data := self._read()):

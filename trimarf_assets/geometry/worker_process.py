@@ -18,12 +18,12 @@ from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.imports import import_quickly
 from trimarf_assets.machine import own_process
-from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions, TrainingViews
+from trimarf_assets.settings.geometry import Limits, Mesh, MeshOptions, Sitting, TrainingViews
 
 OUT_OF_MEMORY = 77
 
 _WATCH_SECONDS = 0.1
-_GUESTS: dict[type, str] = {Mesh: "trials", TrainingViews: "training_views"}
+_GUESTS: dict[type, str] = {Mesh: "trials", TrainingViews: "training_views", Sitting: "sitting"}
 """The other modules that draw in the workers of `views`."""
 
 

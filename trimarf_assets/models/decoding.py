@@ -115,6 +115,16 @@ class SharingDecoder:
                 self._kept[key] = trees.pop(key)
         return {chat: len(prompt.tokens) for chat, prompt in prompts.items()}
 
+    def states(self, chats: Sequence[Chat], count: int) -> torch.Tensor:
+        """(chats, count, width): the decoder's output at the last tokens of each prompt."""
+        self.forget()
+        prompts = dict(zip(chats, self._model.prompter.all(chats), strict=True))
+        trees, ends, inputs = self._plant(prompts)
+        nodes = {key: list(tree.unread) for key, tree in trees.items()}
+        hidden = self._read(Forest(list(trees.values()), self._group), inputs)
+        last = ([nodes[topic(chat)][place] for place in ends[chat].path[-count:]] for chat in chats)
+        return torch.stack([torch.stack([hidden[node] for node in own]) for own in last])
+
     def _plant(self, prompts: dict[Chat, Prompt]) -> tuple[dict[Hashable, Tree], dict[Chat, Node], Inputs]:
         """A tree for each topic, each prompt's last token in it, and what is yet to be read."""
         trees, ends, inputs = {}, {}, {}

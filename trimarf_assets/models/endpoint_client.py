@@ -165,13 +165,19 @@ class Client:
                 return {"choices": [], "rejection": fault.message, "out_of_tokens": fault.is_out_of_tokens}
             raise
 
-    def _post(self, sent: Json) -> Json:
+    def _call(self, sent: Json) -> Any:
+        """The raw response. A client of another route replaces this and `_as_completion`."""
         options = {name: value for name, value in sent.items() if name not in ("model", "messages")}
+        return self._openai.chat.completions.with_raw_response.create(
+            model=sent["model"], messages=sent["messages"], extra_body=options
+        )
+
+    def _as_completion(self, body: Any) -> Any:
+        return body
+
+    def _post(self, sent: Json) -> Json:
         try:
-            response = self._openai.chat.completions.with_raw_response.create(
-                model=sent["model"], messages=sent["messages"], extra_body=options
-            )
-            body = json.loads(self._without_key(response.text))
+            body = self._as_completion(json.loads(self._without_key(self._call(sent).text)))
         except openai.APIStatusError as error:
             said = json.loads(self._without_key(json.dumps(error.body or error.response.reason_phrase)))
             raise Fault.of(error.status_code, said, retry_after(error.response.headers)) from None

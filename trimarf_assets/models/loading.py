@@ -35,7 +35,7 @@ _VLM_LOADING = threading.Lock()
 
 
 def local_vlm(settings: Vlm, adapter: Path | None = None) -> VLM:
-    with _VLM_LOADING, _loading(settings.model):
+    with _VLM_LOADING, loading_faults(settings.model):
         folder = fetch(settings)
         return _vlm(folder, settings.revision, adapter, is_one_of(SMOLVLM, settings.model, folder))
 
@@ -85,7 +85,7 @@ def load_built_in(settings: Method, with_vlm: bool) -> Iterator[object]:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading_faults(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RuntimeError, SafetensorError) as error:
@@ -103,7 +103,7 @@ def _vlm(folder: Path, revision: str | None, adapter: Path | None, is_smolvlm: b
 
 @cached({}, condition=threading.Condition())
 def _image_text(settings: ImageText) -> "DualEncoder":
-    with _loading(settings.model):
+    with loading_faults(settings.model):
         folder, revision = fetch(settings), settings.revision or revision_of(settings)
         if is_one_of(SIGLIP, settings.model, folder):
             from trimarf_assets.models.builtin.siglip import Siglip
@@ -118,7 +118,7 @@ def _image_text(settings: ImageText) -> "DualEncoder":
 def _query_text(settings: ImageText) -> TextEncoder | None:
     from trimarf_assets.models.builtin.texts import SiglipQueries
 
-    with _loading(settings.model):
+    with loading_faults(settings.model):
         return SiglipQueries(folder) if is_one_of(SIGLIP, settings.model, folder := fetch(settings)) else None
 
 
@@ -128,7 +128,7 @@ def _sentence(settings: Sentence) -> VocabularyEncoder:
 
 
 def _sentence_model(settings: Sentence) -> TextEncoder:
-    with _loading(settings.model):
+    with loading_faults(settings.model):
         if is_one_of(MINILM, settings.model, folder := fetch(settings)):
             from trimarf_assets.models.builtin.texts import MiniLm
 
@@ -142,7 +142,7 @@ def _sentence_model(settings: Sentence) -> TextEncoder:
 def _classifier(settings: Classifier) -> ImageScorer:
     from trimarf_assets.models.classifier import TransformersClassifier
 
-    with _loading(settings.model):
+    with loading_faults(settings.model):
         return TransformersClassifier(fetch(settings), settings.labels)
 
 
@@ -156,5 +156,5 @@ def _cloud(settings: CloudEncoder) -> PointEncoder:
         return ProjectionEncoder(image_text)
     from trimarf_assets.models.uni3d import Uni3dEncoder
 
-    with _loading(settings.uni3d.model):
+    with loading_faults(settings.uni3d.model):
         return Uni3dEncoder(fetch(settings.uni3d) / settings.uni3d.file, image_text)

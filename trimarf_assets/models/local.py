@@ -4,6 +4,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.adapter import probe
 from trimarf_assets.models.builtin.smolvlm import SmolVlm
@@ -50,6 +52,14 @@ class LocalVlm:
         with self._turn:
             prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
             return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
+
+    @inference()
+    def states(self, chats: Sequence[Chat], count: int) -> np.ndarray:
+        """(chats, count, width): the last hidden states at the last tokens of each prompt."""
+        if not isinstance(self.decoder, SharingDecoder):
+            raise TrimarfError("The hidden states of this family of VLMs can't be read.")
+        with self._turn:
+            return self.decoder.states(chats, count).float().cpu().numpy()
 
     @inference()
     def _complete(self, drafts: Sequence[Draft]) -> dict[Chat, int]:

@@ -45,8 +45,14 @@ class TrainingViews(Section):
     """A folder in which the worker may write."""
 
 
-MeshOptions = Mesh | Views | Cloud | TrainingViews
-"""What a mesh worker is to make: trial views, views, a cloud, or views to train on."""
+class Sitting(Section):
+    """An edit's, and so no part of a lake's settings."""
+
+    size: int = 448
+
+
+MeshOptions = Mesh | Views | Cloud | TrainingViews | Sitting
+"""What a mesh worker is to make: trial views, views, a cloud, views to train on, or an edit's start."""
 
 
 class Limits(Section):

@@ -12,6 +12,7 @@ from trimarf_assets.geometry.files import ModelFile, list_models
 from trimarf_assets.sources.identity import Row
 from trimarf_assets.sources.inspector import Inspector, printable
 from trimarf_assets.sources.layouts import declared, is_twin
+from trimarf_assets.sources.made import with_origin
 
 
 @dataclass
@@ -71,6 +72,7 @@ def with_ids(rows: list[Row]) -> list[Row]:
         row["source_id"] = row.get("source_id") or (name if counts[name] == 1 else row["place"])
         row["hint"] = row.get("hint") or name
         row["up"] = row.get("up") or declared(row["uri"]).up
+        row |= with_origin(row)
     return rows
 
 

@@ -16,6 +16,7 @@ from trimarf_assets.geometry.files import ModelFile, inspect_in
 from trimarf_assets.geometry.storage import Store
 from trimarf_assets.settings.geometry import Limits
 from trimarf_assets.sources.identity import Row
+from trimarf_assets.sources.made import made_as_known, made_in
 
 _FACTS = ("sha256", "content_hash", "size", "files", "stamp", "error_kind", "error")
 _THREADS = min(16, (os.cpu_count() or 1) + 4)
@@ -90,10 +91,11 @@ def _facts(store: Store, file: ModelFile) -> Row:
     try:
         if printable(file.path) != file.path:
             raise BadObject("bad_name", "The file's name is not valid UTF-8. Rename it.")
-        contents = inspect_in(store, file.path)
+        contents, made = inspect_in(store, file.path), made_in(store, file.path)
     except BadObject as fault:
         return dict.fromkeys(_FACTS) | {"error_kind": fault.kind, "error": printable(fault.reason)}
     return dict.fromkeys(_FACTS) | {
+        "made": made,
         "sha256": contents.sha256,
         "content_hash": contents.content_hash,
         "size": contents.size,
@@ -104,7 +106,7 @@ def _facts(store: Store, file: ModelFile) -> Row:
 
 
 def _as_known(known: Mapping[str, Any] | None) -> Row:
-    return {name: (known or {}).get(name) for name in _FACTS}
+    return {name: (known or {}).get(name) for name in _FACTS} | {"made": made_as_known(known or {})}
 
 
 def _is_untouched(file: ModelFile, known: Mapping[str, Any] | None) -> bool:

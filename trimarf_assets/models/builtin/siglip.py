@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from trimarf_assets.models.builtin.layers import Encoder, Mlp, VisionTower, Weights, pixels_of
 from trimarf_assets.models.builtin.texts import HEADS, SiglipTokens
-from trimarf_assets.models.device import Placement, placement
-from trimarf_assets.models.embedding import DualEncoder, trial_rows
+from trimarf_assets.models.device import Placement, inference, placement
+from trimarf_assets.models.embedding import DualEncoder, embed, trial_rows
 from trimarf_assets.once import made_once
 
 
@@ -52,6 +52,18 @@ class Siglip(DualEncoder):
 
         return self._embed_opened(images, encode)
 
+    @inference()
+    def patches(self, pictures: Sequence[Image.Image]) -> np.ndarray:
+        """(n, rows, columns, width), of square pictures of one size, which are not reduced."""
+        read = torch.cat([self.vision.tower(pixels_of([picture])) for picture in pictures]).float()
+        return read.unflatten(1, (round(read.shape[1] ** 0.5), -1)).cpu().numpy()
+
+    def embed_regions(self, means: np.ndarray) -> np.ndarray:
+        """For parts of pictures, from (n, width) weighted means of their `patches`."""
+        return embed(
+            [*torch.from_numpy(means)], lambda some: self.vision.pooled_evenly(torch.stack([*some])), 256
+        )
+
 
 class _Text:
     def __init__(self, weights: Weights, tokens: SiglipTokens) -> None:
@@ -81,5 +93,13 @@ class _Vision:
         key, value = both.unflatten(2, (2, HEADS, -1)).permute(2, 0, 3, 1, 4)
         query = self._query.view(1, HEADS, 1, -1).expand(len(patches), -1, -1, -1)
         mixed = functional.scaled_dot_product_attention(query, key, value).flatten(1)
+        return self._finished(mixed)
+
+    def pooled_evenly(self, means: torch.Tensor) -> torch.Tensor:
+        """As `pooled` would give if it heeded some patches alike, from (n, width) means of those."""
+        weight, bias = (each[means.shape[1] :] for each in self._keys_and_values)
+        return self._finished(functional.linear(means.to(weight), weight, bias))
+
+    def _finished(self, mixed: torch.Tensor) -> torch.Tensor:
         hidden = functional.linear(mixed, *self._out)
         return hidden + self._mlp(self._norm(hidden))

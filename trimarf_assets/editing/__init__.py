@@ -1,0 +1,1 @@
+"""Editing and generating objects: the second half of Uni3D-LLM."""
