@@ -81,10 +81,11 @@ class Dictionary:
 
     def _users_meaning(self, column: str) -> str | None:
         for name, _, heading in self._db.declared_columns:
-            if name == column and heading is None:
+            if name != column:
+                continue
+            if heading is None:
                 return f"Your field: {self._escaped(self._settings.fields[name].asking(name))}"
-            if name == column:
-                return f"The column {self._escaped(heading)} of the object's manifest."
+            return f"The column {self._escaped(heading)} of the object's manifest."
         return None
 
     def _in_query(self, node: Node, column: str, scope: Scope) -> str | None:
@@ -101,7 +102,7 @@ class Dictionary:
         if source["type"] == "JOIN":
             sides = ["left"] if source["join_type"] in ("SEMI", "ANTI") else ["left", "right"]
             return next(filter(None, (self._in_from(source[side], path, scope) for side in sides)), None)
-        name, column = source.get("table_name"), path[-1]
+        name, column = source.get("table_name", ""), path[-1]
         if path[:-1] not in ([], [source["alias"] or name]):
             return None
         if source["type"] == "SUBQUERY":
