@@ -48,6 +48,9 @@ def own_process() -> None:
     atexit.register(gc.unfreeze)
     # A thread that comes back from a query or a product waits this long for one that runs Python.
     sys.setswitchinterval(0.0005)
+    # torch's threads spin for their next task 30 times as long by default, which starves all other work.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     if cores := allotted_cores():
         for name in (*_THREAD_POOLS, "TOKIO_WORKER_THREADS"):
