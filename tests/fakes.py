@@ -7,6 +7,7 @@ Texts, pictures and clouds of the same colour embed close together, so true capt
 import io
 import json
 import random
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -43,8 +44,6 @@ def describe(chat: Chat, sample: int) -> str:
     if not chat.images:
         return chat.turns[-1].split("- ")[1].splitlines()[0]
     color = color_in(chat.images[0])
-    if chat.max_tokens == 1:
-        return "Yes"
     if chat.max_tokens <= 12:
         return f"It is a {THINGS[color]}."
     part = random.Random(chat.seed + sample).choice(["a round top", "a smooth round top", "a wide base"])
@@ -56,8 +55,12 @@ def describe(chat: Chat, sample: int) -> str:
     return caption
 
 
-def _logprobs(text: str) -> tuple[float, ...]:
-    return (-0.001,) if text in ("Yes", "No") else tuple(-0.1 * len(word) for word in text.split())
+def written(text: str, doubted: str = "") -> Sample:
+    """As a taught model gives it: sure of everything but the word `doubted`."""
+    pieces = tuple(re.findall(r"\s*\S[\w-]*", f" {text}"))
+    logprobs = tuple(-0.1 * len(piece.strip()) for piece in pieces)
+    beliefs = tuple(-20.0 if piece.strip() == doubted else 6.0 for piece in pieces)
+    return Sample(text, logprobs, False, pieces, beliefs)
 
 
 @dataclass
@@ -66,6 +69,7 @@ class FakeVlm:
     """The text of one sample of a chat, or None to decline."""
     logprobs: bool = True
     objects_at_once: int = 8
+    doubted: str = ""
     calls: list[list[Chat]] = field(default_factory=list)
 
     @property
@@ -78,7 +82,9 @@ class FakeVlm:
 
     def _reply(self, chat: Chat) -> Reply:
         texts = [text for sample in range(chat.samples) if (text := self.answer(chat, sample))]
-        samples = tuple(Sample(text, _logprobs(text) if self.logprobs else None) for text in texts)
+        samples = tuple(
+            written(text, self.doubted) if self.logprobs else Sample(text, None) for text in texts
+        )
         usage = Usage(len(chat.images), 100, sum(len(text.split()) for text in texts), 0.001)
         return Reply(samples, usage, None if samples else "refused")
 

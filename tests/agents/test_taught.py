@@ -11,11 +11,9 @@ CAPTION = "A red barrel with two hoops, a brass tap and a round lid."
 
 def captioned(*captions, doubted="nothing", pairs=(), **facts):
     def answer(chat, sample):
-        if chat.max_tokens == 1:
-            return "No" if doubted in chat.turns[0] else "Yes"
         return describe(chat, sample) if chat.max_tokens <= 12 else captions[sample % len(captions)]
 
-    models = FakeModels(FakeVlm(answer))
+    models = FakeModels(FakeVlm(answer, doubted=doubted))
     tables = run([thing("red", **facts)], settings_of("default", *pairs), models)
     reasons = tables["review_flags"]["reasons"].item().to_list()
     return tables["gated_captions"].row(0, named=True) | {"reasons": reasons}, models.vlm.chats
@@ -37,7 +35,7 @@ def test_a_doubted_clause_goes_whole_with_its_tags():
 
 
 def test_a_doubted_head_is_flagged():
-    row, _ = captioned(CAPTION, doubted="red barrel", pairs=["review.min_truth=0.7"])
+    row, _ = captioned(CAPTION, doubted="barrel", pairs=["review.min_truth=0.7"])
     assert row["caption"] == CAPTION and row["reasons"] == ["uncertain_caption"]
 
 
@@ -50,7 +48,7 @@ def test_a_plain_shader_shows_no_material():
 def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
     def answer(chat, sample):
         if chat.max_tokens <= 12:
-            return "Yes" if chat.max_tokens == 1 else "man."
+            return "man."
         return ["A red man.", "An untextured man.", "A man with red arms and a red hat."][sample % 3]
 
     tables = run([thing("red")], settings_of("default", "naming.vocabulary="), FakeModels(FakeVlm(answer)))
@@ -60,7 +58,7 @@ def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
 def test_a_mesh_of_many_faces_is_not_low_poly():
     def answer(chat, sample):
         if chat.max_tokens <= 12:
-            return "Yes" if chat.max_tokens == 1 else "barrel."
+            return "barrel."
         return ["A low-poly red barrel.", "A red barrel."][sample % 2]
 
     def said(faces):

@@ -1,48 +1,26 @@
-import math
-import re
-
 import pytest
 
+from tests.fakes import written
 from tests.teaching.examples import picture
-from trimarf_assets.agents.verifier import Described, signals, soundness, truths
-from trimarf_assets.models.vlm import Chat, Reply, Sample
+from trimarf_assets.agents.verifier import signals, soundness, truths
+from trimarf_assets.models.vlm import Sample
+
+BALL = [
+    written(caption, doubted="strap")
+    for caption in ("A blue ball with a red strap and a black top.", "A blue ball with a black top.")
+]
 
 
-class Doubter:
-    """Sees no strap."""
-
-    def __init__(self):
-        self.asked = []
-
-    def reply(self, chats):
-        self.asked += [chat.turns[0] for chat in chats]
-        return [Reply((Sample("No" if "strap" in c.turns[0] else "Yes", (math.log(0.9),)),)) for c in chats]
-
-
-def written(text):
-    pieces = tuple(re.findall(r" ?\w+|\W", f" {text}"))
-    return Sample(text, tuple(-3.0 if "strap" in piece else -0.1 for piece in pieces), pieces=pieces)
-
-
-BALL = Described(
-    Chat((picture(),), ("Describe it.",), seed=0),
-    [written("A blue ball with a red strap and a black top."), written("A blue ball with a black top.")],
-    "ball",
-)
-
-
-def test_each_clause_gets_its_own_signals_and_a_claim_is_asked_once():
-    vlm = Doubter()
-    (((head, strap, top), _),) = signals([BALL], vlm)
-    assert len(vlm.asked) == 3
-    assert [row["logprob"] for row in (head, strap, top)] == pytest.approx([-0.3, -3.2, -0.3])
-    assert (strap["belief"], top["belief"]) == pytest.approx((-math.log(9), math.log(9)))
+def test_each_clause_gets_its_own_signals():
+    (head, strap, top), _ = signals(BALL, [picture()])
+    assert [row["logprob"] for row in (head, strap, top)] == pytest.approx([-0.9, -0.9, -0.9])
+    assert (head["belief"], strap["belief"], top["belief"]) == (6, -7, 6)
     assert (strap["recurrence"], top["recurrence"]) == (0, 1)
     assert strap["color_support"] < -3 and top["color_support"] == 0
 
 
 def test_the_shipped_weights_doubt_an_invented_clause():
-    (((head, strap, top), _),) = truths([BALL], Doubter())
+    (head, strap, top), _ = truths(BALL, [picture()], "ball")
     assert strap < 0.4 and min(head, top) > 0.7
 
 

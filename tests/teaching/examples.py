@@ -3,7 +3,7 @@ import numpy as np
 from tests.models.checkpoints import png
 from trimarf_assets.teaching.lessons import Course, Example
 
-COURSE = Course("Name?", "{facts} The {name}?", epochs=25, batch=1, blocks=None, learning_rate=0.02)
+COURSE = Course("Name?", "{facts} The {name}?", epochs=25, batch=1, learning_rate=0.02)
 RENDER = {"faces": 800, "has_color": True, "missing_textures": []}
 
 

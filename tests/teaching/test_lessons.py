@@ -1,11 +1,10 @@
-import re
 from dataclasses import replace
 
 import pytest
 
 from tests.teaching.examples import COURSE, RENDER, ball, picture
+from trimarf_assets.agents.clauses import split
 from trimarf_assets.agents.facts import facts, shown
-from trimarf_assets.agents.verifier import NO, QUESTION, YES
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.teaching.fitting import fit
 from trimarf_assets.teaching.lessons import Judged, Lessons
@@ -27,26 +26,29 @@ def test_a_prompt_shows_opposite_views_while_there_are_any():
     assert shown(["top", "back_right"]) == ["back_right", "top"]
 
 
-def test_a_recolored_lesson_says_the_color_that_it_shows():
-    colors = set()
-    for lesson in Lessons([ball()], replace(COURSE, epochs=60)):
-        _, describe, *questions = lesson.exchanges
-        (color,) = re.findall(r"A (\w+) ball", describe.answer)
-        colors.add(color)
-        assert re.match(rf"Colors: mostly (dark )?{color}", facts(lesson.images, RENDER))
-        true = [f"A {color} ball", "with a black top", "with two round holes"]
-        for exchange in questions:
-            assert (exchange.answer == YES) == (exchange.question in [QUESTION.format(claim=c) for c in true])
-    assert colors == {"red", "green", "blue", "purple"}
+def captions_of(lesson):
+    _, captions = lesson.answers.values()
+    return captions
 
 
-def test_the_models_false_clause_is_trained_against_and_its_unsure_one_left_alone():
+def test_a_spoilt_caption_is_doubted_where_it_was_changed_and_is_never_learnt():
+    example = replace(ball(), others=["A blue ball with a round body."])
+    true = {"A blue ball", "with a black top", "with two round holes", "with a round body"}
+    false = set()
+    for lesson in Lessons([example], replace(COURSE, epochs=30)):
+        assert sum(answer.weight > 0 for answer in captions_of(lesson)) == 2
+        for answer in captions_of(lesson):
+            claims = [clause.claim for clause in split(answer.text)]
+            assert answer.verdicts == [claim in true for claim in claims]
+            assert all(answer.verdicts) or not (answer.weight or answer.steering)
+            false |= set(claims) - true
+    assert len(false) > 10 and "A black ball" not in false
+
+
+def test_the_models_own_caption_steers_it_clause_by_clause():
     judged = Judged("A ball with a strap, a seam and a black top.", [True, False, None, True])
-    exchanges = Lessons([ball("A ball.", [judged])], COURSE)[0].exchanges
-    assert [(e.opening, e.answer) for e in exchanges if e.weight < 0] == [("A ball with", "a strap")]
-    said = {(e.question, e.answer) for e in exchanges}
-    assert (QUESTION.format(claim="with a strap"), NO) in said
-    assert "A ball with a black top" in {answer for _, answer in said} and "seam" not in str(said)
+    (own,) = [a for a in captions_of(Lessons([ball("A ball.", [judged])], COURSE)[0]) if a.steering]
+    assert (own.text, own.verdicts, own.weight) == (judged.caption, judged.verdicts, 0)
 
 
 def test_the_verifier_weighs_the_signal_that_tells_and_needs_both_verdicts():

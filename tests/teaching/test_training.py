@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -6,11 +8,13 @@ from transformers import GenerationConfig
 from tests.lakes import trimarf
 from tests.models import checkpoints
 from tests.teaching.examples import COURSE, ball
+from trimarf_assets.agents.clauses import split
+from trimarf_assets.agents.verifier import belief_in
 from trimarf_assets.models import local
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.vlm import Chat
 from trimarf_assets.teaching import rebuilding, training
-from trimarf_assets.teaching.lessons import Exchange, Lesson
+from trimarf_assets.teaching.lessons import Answer, Lesson, Lessons
 
 
 @pytest.fixture
@@ -21,32 +25,47 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def logprobs(student, *lessons):
+def read(student, lesson):
     with torch.no_grad():
-        return student.logprobs(student.pack(lessons))[0].tolist()
+        return [own for _, own in student.read(lesson)]
 
 
-def test_exchanges_packed_together_are_scored_as_they_are_alone(folder):
+def test_answers_read_together_are_scored_as_they_are_alone(folder):
     student, images = training.Student(folder, COURSE), tuple(ball().views.values())
-    first, second = Exchange("What?", "A ball.", 1), Exchange("Say more.", "round", 1, "It is", ends=False)
-    alone = [Lesson(images, [first]), Lesson(images, [second]), Lesson(images[:1], [second])]
-    together = logprobs(student, Lesson(images, [first, second]), alone[2])
-    assert together == pytest.approx([logprobs(student, lesson)[0] for lesson in alone], abs=1e-3)
+    answers = {"What?": [Answer("A ball."), Answer("A bat.")], "Why?": [Answer("A ball.")]}
+    alone = [Lesson(images, {question: [a]}) for question, own in answers.items() for a in own]
+    for together, lesson in zip(read(student, Lesson(images, answers)), alone, strict=True):
+        assert together.logprobs == pytest.approx(read(student, lesson)[0].logprobs, abs=1e-3)
 
 
-def test_the_pipeline_runs_the_model_that_was_trained(folder):
+def test_a_false_clause_is_doubted_and_said_less(folder):
+    student, images = training.Student(folder, COURSE), tuple(ball().views.values())
+    answer = Answer("A ball with lid and cap.", 0, [True, False, True], trust=1, steering=1)
+    lesson = Lesson(images, {"What?": [answer]})
+    student.learn([lesson] * 40, lambda *_: None)
+    (after,) = read(student, lesson)
+    _, false, true = (clause.tokens(after.ends) for clause in split(answer.text))
+    assert belief_in(false, after.beliefs) < 0 < belief_in(true, after.beliefs)
+    assert after.logprobs[list(false)].mean() < after.logprobs[list(true)].mean()
+
+
+def test_the_pipeline_runs_the_model_that_was_trained_and_training_goes_on_from_it(folder):
     student, example = training.Student(folder, COURSE), ball()
     images = tuple(example.views.values())
-    naming = Lesson(images, [Exchange(COURSE.name_prompt, "ball.", 1)])
-    (before,) = logprobs(student, naming)
-    student.learn([example], lambda *_: None)
-    assert logprobs(student, naming)[0] > before + 10
+    naming = Lesson(images, {COURSE.name_prompt: [Answer("ball.")]})
+    (before,) = read(student, naming)
+    student.learn(Lessons([example], COURSE), lambda *_: None)
+    (after,) = read(student, naming)
+    assert after.logprobs.sum() > before.logprobs.sum() + 5
 
     save_file(student.adapter(), folder / "adapter")
     chat = Chat(images, (COURSE.name_prompt,), seed=0, max_tokens=4)
     (answer,) = local.LocalVlm(folder, folder / "adapter").reply([chat])[0].samples
-    given = Lesson(images, [Exchange(COURSE.name_prompt, answer.text, 1, ends=False)])
-    assert sum(answer.logprobs) == pytest.approx(logprobs(student, given)[0], abs=0.02)
+    again = training.Student(folder, replace(COURSE, start=folder / "adapter"))
+    for trained in (student, again):
+        (given,) = read(trained, Lesson(images, {COURSE.name_prompt: [Answer(answer.text)]}))
+        assert answer.logprobs == pytest.approx(given.logprobs[:4].tolist(), abs=0.02)
+        assert answer.beliefs == pytest.approx(given.beliefs[:3].tolist(), abs=0.02)
 
 
 def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(folder, lake, monkeypatch):
@@ -57,6 +76,7 @@ def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(fold
     command = ("teach", folder / "out", "--lake", lake, "--labels", folder, "--epochs", "3")
     assert "1 objects to train on" in trimarf(*command).succeeds().err
     adapter = load_file(folder / "out" / "captioner.safetensors")
+    assert adapter.pop("probe").any()
     assert all("text_model" in name and matrix.any() for name, matrix in adapter.items())
 
     (folder / "judged.csv").write_text("id,caption,verdicts\ncan,A can with a lid.,T\n")

@@ -11,7 +11,7 @@ from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.agents.words import words
 from trimarf_assets.errors import BadObject
 from trimarf_assets.models import Models
-from trimarf_assets.models.vlm import Chat, Sample, Usage
+from trimarf_assets.models.vlm import Sample, Usage
 from trimarf_assets.settings.method import Method, Naming
 
 
@@ -24,8 +24,6 @@ class _Case:
     """The views of each prompt, best first: one, or a pair for the taught VLM."""
     interviews: list[Interview] = field(default_factory=list)
     verdict: Verdict | None = None
-    truths: dict[Interview, list[list[float]]] = field(default_factory=dict)
-    """By sample and clause."""
 
     def ask(self, views: Sequence[str], kind: str) -> Interview:
         name = self.verdict.name if self.verdict else "object"
@@ -52,9 +50,7 @@ def dialogue_candidates(
         waiting = [case for case in cases if not case.answers("description")]
         interviews = [case.ask(views, "description") for case in waiting for views in case.showings[chosen]]
         hold(interviews, turns, dialogue.samples, dialogue.temperature, models.captioner)
-    if settings.recipe == "taught":
-        _verify(cases, models)
-    return [_candidates(case) for case in cases]
+    return [_candidates(case, settings.recipe == "taught") for case in cases]
 
 
 def _showings(subject: Subject, settings: Method, namer: Namer | None) -> list[list[str]]:
@@ -86,22 +82,7 @@ def _vote(answer: Sample) -> str | None:
     return None if ran_out_inside else name
 
 
-def _verify(cases: Sequence[_Case], models: Models) -> None:
-    asked = [(case, interview) for case in cases for interview in case.answers("description")]
-    described = [
-        verifier.Described(
-            Chat(interview.images, (), 0),
-            [dialogue[-1] for dialogue in interview.dialogues],
-            interview.name,
-        )
-        for case, interview in asked
-    ]
-    found = verifier.truths(described, models.captioner)
-    for (case, interview), truths in zip(asked, found, strict=True):
-        case.truths[interview] = truths
-
-
-def _candidates(case: _Case) -> list[Row] | BadObject:
+def _candidates(case: _Case, is_taught: bool) -> list[Row] | BadObject:
     if not case.answers("description"):
         why = next((i.declined for i in case.interviews if i.declined), "empty")
         return BadObject("declined", f"The VLM described none of the views that it was shown ({why}).")
@@ -110,8 +91,10 @@ def _candidates(case: _Case) -> list[Row] | BadObject:
     unanswered = [interview.usage for interview in case.interviews if not interview.dialogues]
     verdict = case.verdict
     for interview in case.interviews:
-        for sample, dialogue in enumerate(interview.dialogues):
-            answer = dialogue[-1]
+        answers = [dialogue[-1] for dialogue in interview.dialogues]
+        is_checked = is_taught and interview.kind == "description"
+        truths = verifier.truths(answers, interview.images, interview.name) if is_checked else None
+        for sample, (dialogue, answer) in enumerate(zip(interview.dialogues, answers, strict=True)):
             usages.append(Usage() if sample else interview.usage)
             rows.append(
                 {
@@ -121,7 +104,7 @@ def _candidates(case: _Case) -> list[Row] | BadObject:
                     "turns": [turn.text for turn in dialogue],
                     "text": answer.text,
                     **confidence_columns(answer),
-                    "clause_truths": case.truths[interview][sample] if interview in case.truths else None,
+                    "clause_truths": truths and truths[sample],
                     "cut_off": answer.cut_off,
                     "name": verdict and verdict.name,
                     "name_certainty": verdict and verdict.certainty,

@@ -6,6 +6,7 @@ It was taught one shape of sentence: a head, then phrases, each a linking word a
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -50,6 +51,11 @@ class Clause:
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+    def tokens(self, ends: Sequence[int]) -> range:
+        """Which of the caption's tokens spell it, given where each ends. A lone verb is its own text."""
+        start = self.start if self.text else self.start - len(self.link)
+        return range(bisect_right(ends, start), bisect_right(ends, self.end))
 
     @property
     def noun(self) -> str:

@@ -25,16 +25,19 @@ def teach(
         ),
     ] = RESOURCES / "teaching",
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the captions.")] = 1,
-    all_layers: Annotated[
-        bool, typer.Option("--all-layers", help="Teach the vision tower and the whole decoder. For a GPU.")
-    ] = False,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="ADAPTER", help="Go on from this adapter. `auto` is the shipped one."),
+    ] = None,
 ) -> None:
     """Teach the default VLM to caption, from labelled captions of objects that the lake has rendered."""
     if not find_spec("peft"):
         raise TrimarfError("Teaching needs the `perception` extra: uv sync --extra perception")
     from trimarf_assets.cli.progress import Bars
     from trimarf_assets.engine.lakes import open_lake
+    from trimarf_assets.settings.method import ADAPTER
     from trimarf_assets.teaching.rebuilding import rebuild
 
+    adapter = ADAPTER if start == "auto" else Path(start).expanduser() if start else None
     with Bars() as bars:
-        rebuild(open_lake(lake), labels, out, epochs, all_layers, bars, say)
+        rebuild(open_lake(lake), labels, out, epochs, adapter, bars, say)

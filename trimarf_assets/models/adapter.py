@@ -17,6 +17,11 @@ from trimarf_assets.errors import TrimarfError
 DOWN, UP, PROBE = ".lora_A", ".lora_B", "probe"
 
 
+def probed_depth(blocks: int) -> int:
+    """After how many of the decoder's blocks the probe reads. Later ones know less of what is true."""
+    return blocks * 5 // 8
+
+
 def read(adapter: Path) -> dict[str, torch.Tensor]:
     """In float32."""
     try:

@@ -22,13 +22,15 @@ _VIEWS = f"""
 def read_examples(folder: Path, db: query.Connection) -> dict[str, list[Example]]:
     """By split. A row's `id` is its file's name without the extension. Rows with no views are left out."""
     captions = _table(folder / "captions.csv", ["id", "split", "name", "caption"])
-    judged = _judged(folder / "judged.csv")
+    judged, more = _judged(folder / "judged.csv"), folder / "more_captions.csv"
+    others = _table(more, ["id", "caption"]).rows_by_key("id") if more.exists() else {}
     renders = query.choose(db, captions["id"].to_list()).sql(_VIEWS).pl().rows_by_key("id", named=True)
     examples: dict[str, list[Example]] = defaultdict(list)
     for key, part, name, caption in captions.iter_rows():
         if rows := renders.get(key):
             views = {row["view"]: row["image"] for row in rows}
-            examples[part].append(Example(views, rows[0], name, caption, judged[key]))
+            further = [text for (text,) in others.get(key, ())]
+            examples[part].append(Example(views, rows[0], name, caption, judged[key], further))
     if not examples["train"]:
         raise TrimarfError(
             f"The lake has rendered none of the objects that {folder / 'captions.csv'} has for `train`: "

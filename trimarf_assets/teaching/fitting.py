@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from trimarf_assets.agents.clauses import split
 from trimarf_assets.agents.facts import shown
-from trimarf_assets.agents.verifier import Described, Signals, signals
+from trimarf_assets.agents.verifier import Signals, signals
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.vlm import VLM, Chat
 from trimarf_assets.settings.method import Method
@@ -23,10 +23,9 @@ def judged_signals(example: Example, settings: Method, vlm: VLM) -> list[tuple[S
     question = example.question(settings.taught.prompt, images)
     chat = Chat(images, (question,), 0, dialogue.samples, dialogue.temperature, settings.taught.max_tokens)
     samples = vlm.reply([chat])[0].samples
-    (found,) = signals([Described(chat, samples, example.name)], vlm)
     distinct = {
         clause.claim: row
-        for sample, rows in zip(samples, found, strict=True)
+        for sample, rows in zip(samples, signals(samples, images), strict=True)
         for clause, row in zip(split(sample.text), rows, strict=True)
     }
     return [(row, example.verdicts[claim]) for claim, row in distinct.items() if claim in example.verdicts]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from safetensors.torch import save_file
@@ -16,7 +15,7 @@ from trimarf_assets.models.revisions import fetch
 from trimarf_assets.settings.method import ADAPTER, VERIFIER
 from trimarf_assets.teaching import fitting
 from trimarf_assets.teaching.examples import read_examples
-from trimarf_assets.teaching.lessons import Course
+from trimarf_assets.teaching.lessons import Course, Lessons
 from trimarf_assets.teaching.training import Student
 
 
@@ -25,7 +24,7 @@ def rebuild(
     labels: Path,
     out: Path,
     epochs: int,
-    all_layers: bool,
+    start: Path | None,
     progress: Callable[[str, int, int], None],
     say: Callable[[str], None],
 ) -> None:
@@ -36,10 +35,12 @@ def rebuild(
     examples = read_examples(labels, query.connect(lake))
     say(f"{len(examples['train']):,} objects to train on, and {len(examples['tune']):,} to tune on.")
     out.mkdir(parents=True, exist_ok=True)
-    course = Course(settings.naming.turn.prompt, settings.taught.prompt, epochs)
+    course = Course(settings.naming.turn.prompt, settings.taught.prompt, epochs, start=start)
     with quietly():
-        student = Student(fetch(settings.vlm), replace(course, blocks=None) if all_layers else course)
-    student.learn(examples["train"], lambda done, steps, _: progress("teaching", done, steps))
+        student = Student(fetch(settings.vlm), course)
+    student.learn(
+        Lessons(examples["train"], course), lambda done, steps, _: progress("teaching", done, steps)
+    )
     save_file(student.adapter(), adapter := out / ADAPTER.name)
     say(f"Adapter: {adapter}")
     del student
