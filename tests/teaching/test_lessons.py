@@ -1,12 +1,14 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.teaching.examples import COURSE, RENDER, ball, picture
 from trimarf_assets.agents.clauses import split
 from trimarf_assets.agents.facts import facts, shown
+from trimarf_assets.agents.lens import read_lens
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.teaching.fitting import fit
+from trimarf_assets.teaching.fitting import fit, fit_lens
 from trimarf_assets.teaching.lessons import Judged, Lessons
 
 
@@ -57,3 +59,12 @@ def test_the_verifier_weighs_the_signal_that_tells_and_needs_both_verdicts():
     assert weights["telling"] > 2 and abs(weights.get("idle", 0)) < 0.5
     with pytest.raises(TrimarfError, match="It has 40 and 0"):
         fit(rows[1::2])
+
+
+def test_the_lens_moves_a_look_to_its_own_name_and_survives_saving(tmp_path):
+    names = np.eye(4, dtype=np.float32)[:3]
+    looks = np.array([[0.5, 0.6, 0, 0.6], [0, 0.8, 0, -0.6], [0, 0, 1, 0]], np.float32)
+    assert (looks @ names.T).argmax(1).tolist() == [1, 1, 2]
+    fit_lens(looks, [0, 1, 2], names, 20, "abc").save(tmp_path / "lens.npz")
+    lens = read_lens(tmp_path / "lens.npz")
+    assert lens.revision == "abc" and (lens(looks) @ names.T).argmax(1).tolist() == [0, 1, 2]

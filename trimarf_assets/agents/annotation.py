@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from trimarf_assets.agents import facts, verifier
 from trimarf_assets.agents.dialogue import Interview, confidence_columns, hold
+from trimarf_assets.agents.lens import Lens, read_lens
 from trimarf_assets.agents.names import name_in, name_in_hint
 from trimarf_assets.agents.naming import Namer, Verdict, front_first, typical_first
 from trimarf_assets.agents.subject import Row, Subject
@@ -12,7 +13,7 @@ from trimarf_assets.agents.words import words
 from trimarf_assets.errors import BadObject
 from trimarf_assets.models import Models
 from trimarf_assets.models.vlm import Sample, Usage
-from trimarf_assets.settings.method import Method, Naming
+from trimarf_assets.settings.method import LENS, Method, Naming
 
 
 @dataclass
@@ -39,7 +40,7 @@ def dialogue_candidates(
     objects: Sequence[Subject], settings: Method, models: Models
 ) -> list[list[Row] | BadObject]:
     """Each object's rows of `candidate_captions`: its names, where the recipe asks, and its descriptions."""
-    namer = Namer(settings.naming, models.image_text) if settings.naming.enabled else None
+    namer = Namer(settings.naming, models.image_text, _lens(settings)) if settings.naming.enabled else None
     cases = [_Case(subject, _showings(subject, settings, namer)) for subject in objects]
     if namer:
         _name(cases, namer, settings.naming, models)
@@ -51,6 +52,11 @@ def dialogue_candidates(
         interviews = [case.ask(views, "description") for case in waiting for views in case.showings[chosen]]
         hold(interviews, turns, dialogue.samples, dialogue.temperature, models.captioner)
     return [_candidates(case, settings.recipe == "taught") for case in cases]
+
+
+def _lens(settings: Method) -> Lens | None:
+    lens = read_lens(LENS)
+    return lens if settings.recipe == "taught" and settings.image_text.revision == lens.revision else None
 
 
 def _showings(subject: Subject, settings: Method, namer: Namer | None) -> list[list[str]]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, softmax
 
+from trimarf_assets.agents.lens import Lens
 from trimarf_assets.agents.names import bare, head, is_vague, vocabulary_names
 from trimarf_assets.agents.words import with_article
 from trimarf_assets.models.encoders import ImageTextEncoder
@@ -73,8 +74,8 @@ def plausibility(views: Views, caption: str, encoder: ImageTextEncoder) -> tuple
 
 
 class Namer:
-    def __init__(self, settings: Naming, encoder: ImageTextEncoder) -> None:
-        self._settings, self._encoder = settings, encoder
+    def __init__(self, settings: Naming, encoder: ImageTextEncoder, lens: Lens | None = None) -> None:
+        self._settings, self._encoder, self._lens = settings, encoder, lens
         phrases = _phrases(settings.vocabulary)
         self._names, self._rows = list(phrases), encoder.embed_vocabulary(list(phrases.values()))
         self._known = dict(zip(self._names, self._rows, strict=True))
@@ -114,7 +115,8 @@ class Namer:
         return Verdict(name, float(certainty), [names[index] for index in rest[:3]])
 
     def _fit(self, rows: np.ndarray, views: Views) -> np.ndarray:
-        return self._encoder.logit_scale * (rows @ np.mean(list(views.values()), 0))
+        look = np.mean(list(views.values()), 0)
+        return self._encoder.logit_scale * (rows @ (self._lens(look) if self._lens else look))
 
     def _embed(self, names: Sequence[str]) -> list[np.ndarray]:
         new = [name for name in names if name not in self._known]

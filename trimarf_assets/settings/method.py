@@ -16,6 +16,7 @@ from trimarf_assets.shipped import RESOURCES, prompt
 
 ADAPTER = RESOURCES / "weights" / "captioner.safetensors"
 VERIFIER = RESOURCES / "weights" / "verifier.json"
+LENS = RESOURCES / "weights" / "naming.npz"
 
 
 class Turn(Section):
@@ -83,7 +84,7 @@ class Taught(Section):
 
     def identity(self) -> Any:
         adapter = self.revision if self.own_adapter else _shipped_digest(ADAPTER)
-        return [self.without("adapter", "revision"), adapter, _shipped_digest(VERIFIER)]
+        return [self.without("adapter", "revision"), adapter, *map(_shipped_digest, (VERIFIER, LENS))]
 
 
 class Structured(Section):

@@ -1,12 +1,15 @@
-"""Fits the verifier to judged clauses of objects that the adapter was not trained on."""
+"""The two small fits that go with the adapter: the verifier, and the lens for naming."""
 
 from collections.abc import Sequence
 
+import numpy as np
+from scipy.special import softmax
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from trimarf_assets.agents.clauses import split
 from trimarf_assets.agents.facts import shown
+from trimarf_assets.agents.lens import Lens
 from trimarf_assets.agents.verifier import Signals, signals
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models.vlm import VLM, Chat
@@ -15,6 +18,8 @@ from trimarf_assets.teaching.lessons import Example
 
 _FEWEST = 20
 _LEAST_WEIGHT = 0.02
+_LENS_STEPS, _LENS_RANK = 60, 128
+"""Stopping early is what keeps the lens small, so that it spares the names that it never saw."""
 
 
 def judged_signals(example: Example, settings: Method, vlm: VLM) -> list[tuple[Signals, bool]]:
@@ -44,3 +49,19 @@ def fit(rows: Sequence[tuple[Signals, bool]]) -> dict[str, float]:
     weights = LogisticRegression(fit_intercept=False, max_iter=1000).fit(values, verdicts).coef_[0]
     found = zip(signal.feature_names_, weights.round(3).tolist(), strict=True)
     return {name: weight for name, weight in found if abs(weight) >= _LEAST_WEIGHT}
+
+
+def fit_lens(looks: np.ndarray, named: Sequence[int], names: np.ndarray, scale: float, revision: str) -> Lens:
+    """Descends on the cross-entropy of each of (objects, width) `looks` being its row of (names, width)."""
+    mean, names = looks.mean(0), names - names.mean(0)
+    centred = looks - mean
+    change, shift = np.zeros((len(mean), len(mean)), looks.dtype), np.zeros_like(mean)
+    for _ in range(_LENS_STEPS):
+        errors = softmax(scale * (looks + centred @ change + shift) @ names.T, axis=1)
+        errors[np.arange(len(looks)), named] -= 1
+        slopes = errors @ names / len(looks)
+        change -= 2 * centred.T @ slopes
+        shift -= 0.3 * slopes.sum(0)
+    left, sizes, right = np.linalg.svd(change)
+    down, up = (left * sizes)[:, :_LENS_RANK], right[:_LENS_RANK]
+    return Lens(revision, down, up, shift - mean @ down @ up)

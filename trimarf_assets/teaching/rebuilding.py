@@ -1,21 +1,24 @@
-"""From labelled captions and a lake's renders to an adapter and its verifier."""
+"""From labelled captions and a lake's renders to an adapter, its verifier and the lens for naming."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from safetensors.torch import save_file
 
+from trimarf_assets.agents.lens import Lens
+from trimarf_assets.agents.naming import common_names
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake
 from trimarf_assets.models.device import quietly
-from trimarf_assets.models.loading import local_vlm
+from trimarf_assets.models.loading import Encoders, local_vlm
 from trimarf_assets.models.revisions import fetch
-from trimarf_assets.settings.method import ADAPTER, VERIFIER
+from trimarf_assets.settings.method import ADAPTER, LENS, VERIFIER, Method
 from trimarf_assets.teaching import fitting
 from trimarf_assets.teaching.examples import read_examples
-from trimarf_assets.teaching.lessons import Course, Lessons
+from trimarf_assets.teaching.lessons import Course, Example, Lessons
 from trimarf_assets.teaching.training import Student
 
 
@@ -45,6 +48,9 @@ def rebuild(
     say(f"Adapter: {adapter}")
     del student
 
+    if examples["tune"]:
+        _lens(examples["train"], settings).save(out / LENS.name)
+        say(f"Lens: {out / LENS.name}")
     if judged := [example for example in examples["tune"] if example.judged]:
         vlm, rows = local_vlm(settings.vlm, adapter), []
         for done, example in enumerate(judged):
@@ -52,3 +58,12 @@ def rebuild(
             rows += fitting.judged_signals(example, settings, vlm)
         (out / VERIFIER.name).write_text(json.dumps(fitting.fit(rows), indent=2) + "\n")
         say(f"Verifier, from {len(rows):,} judged clauses: {out / VERIFIER.name}")
+
+
+def _lens(examples: list[Example], settings: Method) -> Lens:
+    encoder = Encoders(settings).image_text
+    names, rows = common_names(encoder)
+    known = [example for example in examples if example.name in names]
+    looks = np.array([encoder.embed_images(list(example.views.values())).mean(0) for example in known])
+    named = [names.index(example.name) for example in known]
+    return fitting.fit_lens(looks, named, rows, encoder.logit_scale, settings.image_text.identity())
