@@ -1,4 +1,4 @@
-"""The two small fits that go with the adapter: the verifier, and the lens for naming."""
+"""The small fits that go with the adapter: the probe, the verifier, and the lens for naming."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,7 @@ from trimarf_assets.teaching.lessons import Example
 
 _FEWEST = 20
 _LEAST_WEIGHT = 0.02
+_PROBE_FREEDOM = 0.002
 _LENS_STEPS, _LENS_RANK = 60, 128
 """Stopping early is what keeps the lens small, so that it spares the names that it never saw."""
 
@@ -49,6 +50,18 @@ def fit(rows: Sequence[tuple[Signals, bool]]) -> dict[str, float]:
     weights = LogisticRegression(fit_intercept=False, max_iter=1000).fit(values, verdicts).coef_[0]
     found = zip(signal.feature_names_, weights.round(3).tolist(), strict=True)
     return {name: weight for name, weight in found if abs(weight) >= _LEAST_WEIGHT}
+
+
+def fit_probe(rows: Sequence[tuple[np.ndarray, bool]]) -> np.ndarray | None:
+    """From states of the model to the log-odds that their clause is true: the weights, then the bias."""
+    verdicts = [verdict for _, verdict in rows]
+    if min(verdicts.count(True), verdicts.count(False)) < _FEWEST:
+        return None
+    states = np.array([state for state, _ in rows])
+    mean, spread = states.mean(0), states.std(0) + 1e-6
+    fitted = LogisticRegression(C=_PROBE_FREEDOM, max_iter=1000).fit((states - mean) / spread, verdicts)
+    weights = fitted.coef_[0] / spread
+    return np.append(weights, fitted.intercept_[0] - mean @ weights).astype(np.float32)
 
 
 def fit_lens(looks: np.ndarray, named: Sequence[int], names: np.ndarray, scale: float, revision: str) -> Lens:
