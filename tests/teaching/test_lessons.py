@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.teaching.examples import COURSE, RENDER, ball, picture
-from trimarf_assets.agents.clauses import split
 from trimarf_assets.agents.facts import facts, shown
 from trimarf_assets.agents.lens import read_lens
 from trimarf_assets.errors import TrimarfError
@@ -33,23 +32,15 @@ def captions_of(lesson):
     return captions
 
 
-def test_a_spoilt_caption_is_doubted_where_it_was_changed_and_is_never_learnt():
-    example = replace(ball(), others=["A blue ball with a round body."])
-    true = {"A blue ball", "with a black top", "with two round holes", "with a round body"}
-    false = set()
-    for lesson in Lessons([example], replace(COURSE, epochs=30)):
-        assert sum(answer.weight > 0 for answer in captions_of(lesson)) == 2
-        for answer in captions_of(lesson):
-            claims = [clause.claim for clause in split(answer.text)]
-            assert answer.verdicts == [claim in true for claim in claims]
-            assert all(answer.verdicts) or not (answer.weight or answer.steering)
-            false |= set(claims) - true
-    assert len(false) > 10 and "A black ball" not in false
+def test_a_lesson_holds_two_of_an_objects_captions():
+    example = replace(ball("A ball."), others=["A blue ball.", "A round ball."])
+    taught = [{a.text for a in captions_of(lesson)} for lesson in Lessons([example], COURSE)]
+    assert {len(own) for own in taught} == {2} and set().union(*taught) == set(example.captions)
 
 
 def test_the_models_own_caption_steers_it_clause_by_clause():
     judged = Judged("A ball with a strap, a seam and a black top.", [True, False, None, True])
-    (own,) = [a for a in captions_of(Lessons([ball("A ball.", [judged])], COURSE)[0]) if a.steering]
+    (own,) = [a for a in captions_of(Lessons([ball("A ball.", [judged])], COURSE)[0]) if a.verdicts]
     assert (own.text, own.verdicts, own.weight) == (judged.caption, judged.verdicts, 0)
 
 

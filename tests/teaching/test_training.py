@@ -9,7 +9,7 @@ from tests.lakes import trimarf
 from tests.models import checkpoints
 from tests.teaching.examples import COURSE, ball
 from trimarf_assets.agents.clauses import split
-from trimarf_assets.agents.verifier import belief_in
+from trimarf_assets.agents.verifier import at_end_of
 from trimarf_assets.models import local
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.vlm import Chat
@@ -40,12 +40,14 @@ def test_answers_read_together_are_scored_as_they_are_alone(folder):
 
 def test_a_false_clause_is_doubted_and_said_less(folder):
     student, images = training.Student(folder, COURSE), tuple(ball().views.values())
-    answer = Answer("A ball with lid and cap.", 0, [True, False, True], trust=1, steering=1)
+    answer = Answer("A ball with lid and cap.", verdicts=[True, False, True])
     lesson = Lesson(images, {"What?": [answer]})
     student.learn([lesson] * 40, lambda *_: None)
     (after,) = read(student, lesson)
     _, false, true = (clause.tokens(after.ends) for clause in split(answer.text))
-    assert belief_in(false, after.beliefs) < 0 < belief_in(true, after.beliefs)
+    probe = student.adapter()["probe"]
+    beliefs = after.states @ probe[:-1] + probe[-1]
+    assert at_end_of(false, beliefs) < 0 < at_end_of(true, beliefs)
     assert after.logprobs[list(false)].mean() < after.logprobs[list(true)].mean()
 
 
@@ -65,7 +67,6 @@ def test_the_pipeline_runs_the_model_that_was_trained_and_training_goes_on_from_
     for trained in (student, again):
         (given,) = read(trained, Lesson(images, {COURSE.name_prompt: [Answer(answer.text)]}))
         assert answer.logprobs == pytest.approx(given.logprobs[:4].tolist(), abs=0.02)
-        assert answer.beliefs == pytest.approx(given.beliefs[:3].tolist(), abs=0.02)
 
 
 def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(folder, lake, monkeypatch):
@@ -76,7 +77,6 @@ def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(fold
     command = ("teach", folder / "out", "--lake", lake, "--labels", folder, "--epochs", "3")
     assert "1 objects to train on" in trimarf(*command).succeeds().err
     adapter = load_file(folder / "out" / "captioner.safetensors")
-    assert adapter.pop("probe").any()
     assert all("text_model" in name and matrix.any() for name, matrix in adapter.items())
 
     (folder / "judged.csv").write_text("id,caption,verdicts\ncan,A can with a lid.,T\n")

@@ -7,15 +7,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from trimarf_assets.agents.glossary import shipped_glossary
 from trimarf_assets.agents.naming import front_first
 from trimarf_assets.agents.sorting import states, terms_meant, what_they_are
 from trimarf_assets.agents.subject import Subject
-from trimarf_assets.agents.verifier import odds_of_yes
 from trimarf_assets.models import Models
-from trimarf_assets.models.vlm import Chat, Usage
+from trimarf_assets.models.vlm import Chat, Sample, Usage
 
 # A logistic regression, fitted to model-labelled answers.
 _BIAS, _SEEN, _KNOWN_TRUE, _KNOWN_FALSE, _SAID = 0.2, 0.7, 4.2, -3.4, 3.2
@@ -40,7 +39,7 @@ def chances_of_yes(
         for question in own:
             reply, claim = next(replies), _claim(question)
             said = states(subject, re.sub(r"^(?:have|made)\b", "", claim))
-            odds = _BIAS + _SEEN * odds_of_yes(reply.samples) + things @ known[question] + _SAID * said
+            odds = _BIAS + _SEEN * _odds_of_yes(reply.samples) + things @ known[question] + _SAID * said
             found[subject].append((float(expit(odds)), reply.usage))
     return found
 
@@ -48,6 +47,14 @@ def chances_of_yes(
 def _chat(subject: Subject, question: str) -> Chat:
     pictures = subject.images()
     return Chat((pictures[front_first(pictures)[0]],), (f"{question} Answer yes or no.",), 0, max_tokens=1)
+
+
+def _odds_of_yes(answers: Sequence[Sample]) -> float:
+    """The model says little but yes or no, so the likelier answer gives the log-odds of both."""
+    if not answers or not answers[0].logprobs:
+        return 0.0
+    odds = float(logit(np.clip(np.exp(answers[0].logprobs[0]), 0.5, 0.999)))
+    return odds if answers[0].text == "Yes" else -odds
 
 
 def _claim(question: str) -> str:

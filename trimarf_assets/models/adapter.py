@@ -2,7 +2,8 @@
 
 The file is safetensors. For each adapted layer it holds `LAYER.lora_A`, (rank, in), and `LAYER.lora_B`,
 (out, rank), where LAYER is the layer's name in the model. LoRA's scale is already in them. It may also hold
-`probe`, (width,), whose product with the decoder's output is the model's belief in what it has just written.
+`probe`, (width + 1,): the weights and the bias that turn a state inside the decoder into the model's belief
+in what it has just written.
 """
 
 from pathlib import Path
@@ -36,10 +37,6 @@ def read(adapter: Path) -> dict[str, torch.Tensor]:
 
 def layers(tensors: dict[str, torch.Tensor]) -> list[str]:
     return [name.removesuffix(DOWN) for name in tensors if name.endswith(DOWN)]
-
-
-def probe(adapter: Path) -> torch.Tensor | None:
-    return read(adapter).get(PROBE)
 
 
 @torch.no_grad()

@@ -75,10 +75,12 @@ class Backbone(Protocol):
 class SharingDecoder:
     """Reads a token once, however many samples, questions and turns it leads to."""
 
-    def __init__(self, model: Backbone, sizes: Sizes, probe: torch.Tensor | None = None) -> None:
-        """`probe`, (width,) float32, reads a taught model's belief from the decoder's output."""
+    def __init__(
+        self, model: Backbone, sizes: Sizes, beliefs: Callable[[torch.Tensor], torch.Tensor] | None = None
+    ) -> None:
+        """`beliefs` takes a taught model's belief at each token from what its `read` gives."""
         self._model, self._tokens_at_once = model, sizes.tokens
-        self._probe = None if probe is None else probe.to(model.shape.device)
+        self._beliefs = beliefs
         self._kept: LRUCache[Hashable, Tree] = LRUCache(
             sizes.kept_bytes, getsizeof=lambda tree: min(tree.states.nbytes, sizes.kept_bytes)
         )
@@ -100,8 +102,8 @@ class SharingDecoder:
             rows = {node: row for row, node in enumerate(dict.fromkeys(tips.values()))}
             states, own = torch.stack([hidden[node] for node in rows]), [rows[n] for n in tips.values()]
             tokens = draw(list(tips), self._model.logits(states)[own])
-            if self._probe is not None:
-                for draft, belief in zip(tips, (states.float() @ self._probe)[own].tolist(), strict=True):
+            if self._beliefs:
+                for draft, belief in zip(tips, self._beliefs(states)[own].tolist(), strict=True):
                     draft.beliefs.append(belief)
             inputs = {}
             for draft, embedding in zip(list(tips), self._model.embed(tokens), strict=True):

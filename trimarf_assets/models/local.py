@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.models.adapter import probe
 from trimarf_assets.models.builtin.smolvlm import SmolVlm
 from trimarf_assets.models.decoding import Backbone, Decoder, SharingDecoder, Sizes
 from trimarf_assets.models.device import inference, is_out_of_memory, placement
@@ -36,6 +35,7 @@ class LocalVlm:
         if is_smolvlm:
             self.backbone = own = SmolVlm(folder, adapter, where, sizes.pictures)
             self.tokenizer, self._stop_tokens = own.tokenizer, own.stop_tokens
+            self.decoder = SharingDecoder(own, sizes, own.beliefs if adapter else None)
         else:
             from trimarf_assets.models.families import GeneratingDecoder, TransformersVlm
 
@@ -44,8 +44,8 @@ class LocalVlm:
             self.backbone = loaded.backbone(sizes.pictures)
             if self.backbone is None:
                 self.decoder = GeneratingDecoder(loaded.model, loaded.processor)
-        if self.backbone:
-            self.decoder = SharingDecoder(self.backbone, sizes, probe(adapter) if adapter else None)
+            else:
+                self.decoder = SharingDecoder(self.backbone, sizes)
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
         drafts = {c: [Draft(c, sample, self._stop_tokens) for sample in range(c.samples)] for c in chats}

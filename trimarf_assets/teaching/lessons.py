@@ -122,5 +122,3 @@ def _shuffled(caption: str, dice: random.Random) -> str:
         listed = list(group)
         clauses += dice.sample(listed, len(listed))
     return joined(clauses)
-
-

@@ -148,7 +148,11 @@ class Student:
             total = 0.0
             for number in range(start, min(start + course.batch, len(lessons))):
                 answers = self.read(lessons[number])
-                judged.extend((at_end_of(tokens, read.states), is_true) for answer, read in answers for tokens, is_true in _judged(answer, read))
+                judged.extend(
+                    (at_end_of(tokens, read.states), is_true)
+                    for answer, read in answers
+                    for tokens, is_true in _judged(answer, read)
+                )
                 loss = torch.stack([_loss(*own) for own in answers]).sum() / course.batch
                 loss.backward()
                 total += loss.item()

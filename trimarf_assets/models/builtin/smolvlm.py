@@ -8,7 +8,7 @@ from PIL import Image
 from torch.nn import functional
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.models.adapter import layers
+from trimarf_assets.models.adapter import PROBE, layers, probed_depth
 from trimarf_assets.models.builtin import config_of, tokenizer_of
 from trimarf_assets.models.builtin.layers import Layer, VisionTower, Weights, pixels_of
 from trimarf_assets.models.cores import side_by_side
@@ -38,13 +38,15 @@ class SmolVlm(CachingPrompter):
         self._merged_side = config["scale_factor"]
         self.tower = VisionTower(weights, "model.vision_model")
         self._connector = weights.linear("model.connector.modality_projection.proj")
-        self.embed, self.logits = weights.table("model.text_model.embed_tokens"), weights.linear("lm_head")
+        self.embed, self._head = weights.table("model.text_model.embed_tokens"), weights.linear("lm_head")
         self._blocks = side_by_side(
             lambda number: _Block(weights, number, self.shape, text["rms_norm_eps"]), range(self.shape.layers)
         )
         self._norm = _rms_norm(weights, "model.text_model.norm", text["rms_norm_eps"])
         if strangers := layers(weights.unmerged):
             raise TrimarfError(f"The adapter {adapter} is for another model: this has no {strangers[0]}.")
+        # Without a probe the model is in two minds about everything.
+        self._probe = weights.unmerged.get(PROBE, torch.zeros(text["hidden_size"] + 1)).to(where.device)
         theta = text.get("rope_parameters", text)["rope_theta"]
         self._speeds = (theta ** -(torch.arange(0, self.shape.size, 2) / self.shape.size)).to(where.device)
 
@@ -52,9 +54,19 @@ class SmolVlm(CachingPrompter):
         angles = positions[:, None, None] * self._speeds
         cos, sin = angles.cos().to(embeddings.dtype), angles.sin().to(embeddings.dtype)
         turn, hidden = (torch.cat([cos, cos], 2), torch.cat([-sin, sin], 2)), embeddings
-        for block in self._blocks:
+        depth = probed_depth(len(self._blocks))
+        for block in self._blocks[:depth]:
             hidden = block(hidden, turn, reading)
-        return self._norm(hidden)
+        beliefs = hidden.float() @ self._probe[:-1, None] + self._probe[-1]
+        for block in self._blocks[depth:]:
+            hidden = block(hidden, turn, reading)
+        return torch.cat([self._norm(hidden), beliefs.to(hidden.dtype)], 1)
+
+    def logits(self, outputs: torch.Tensor) -> torch.Tensor:
+        return self._head(outputs[:, :-1].contiguous())
+
+    def beliefs(self, outputs: torch.Tensor) -> torch.Tensor:
+        return outputs[:, -1]
 
     def _show(self, images: Sequence[bytes]) -> list[Shown]:
         groups = [[image] for image in images] if self._where.device.type == "cpu" else [images]
