@@ -14,7 +14,7 @@ BALL = [
 def test_each_clause_gets_its_own_signals():
     (head, strap, top), _ = signals(BALL, [picture()])
     assert [row["logprob"] for row in (head, strap, top)] == pytest.approx([-0.9, -0.9, -0.9])
-    assert (head["belief"], strap["belief"], top["belief"]) == (6, -7, 6)
+    assert (head["belief"], strap["belief"], top["belief"]) == pytest.approx((6, -8 / 3, 6))
     assert (strap["recurrence"], top["recurrence"]) == (0, 1)
     assert strap["color_support"] < -3 and top["color_support"] == 0
 

@@ -9,7 +9,6 @@ from tests.lakes import trimarf
 from tests.models import checkpoints
 from tests.teaching.examples import COURSE, ball
 from trimarf_assets.agents.clauses import split
-from trimarf_assets.agents.verifier import at_end_of
 from trimarf_assets.models import local
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.vlm import Chat
@@ -47,7 +46,7 @@ def test_a_false_clause_is_doubted_and_said_less(folder):
     _, false, true = (clause.tokens(after.ends) for clause in split(answer.text))
     probe = student.adapter()["probe"]
     beliefs = after.states @ probe[:-1] + probe[-1]
-    assert at_end_of(false, beliefs) < 0 < at_end_of(true, beliefs)
+    assert beliefs[list(false)].mean() < 0 < beliefs[list(true)].mean()
     assert after.logprobs[list(false)].mean() < after.logprobs[list(true)].mean()
 
 

@@ -7,7 +7,6 @@ were judged beside their renders.
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -52,11 +51,6 @@ def soundness(sample: Sample, name: str) -> list[bool]:
     return sound
 
 
-def at_end_of(tokens: range, values: Any) -> Any:
-    """The mean at a clause's last token and the one that follows. `values` has a row for each token."""
-    return values[tokens.stop - 1 : tokens.stop + 1].sum(0) / 2
-
-
 def signals(samples: Sequence[Sample], images: Sequence[bytes]) -> list[list[Signals]]:
     """By sample and clause."""
     said = [set(_words(sample.text)) for sample in samples]
@@ -73,7 +67,7 @@ def signals(samples: Sequence[Sample], images: Sequence[bytes]) -> list[list[Sig
             "bias": 1.0,
             "is_head": float(place == 0),
             "place": float(place),
-            "belief": float(at_end_of(tokens, np.array(sample.beliefs))),
+            "belief": float(np.mean(sample.beliefs[tokens.start : tokens.stop] or 0)),
             "logprob": sum(logprobs),
             "least_logprob": min(logprobs, default=0.0),
             "recurrence": min((sum(word in own for own in others) for word in words), default=0)

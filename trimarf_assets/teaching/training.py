@@ -13,7 +13,6 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForImageTextToText, AutoProcessor, get_wsd_schedule
 
 from trimarf_assets.agents.clauses import split
-from trimarf_assets.agents.verifier import at_end_of
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models import adapter
 from trimarf_assets.models.device import placement
@@ -149,7 +148,7 @@ class Student:
             for number in range(start, min(start + course.batch, len(lessons))):
                 answers = self.read(lessons[number])
                 judged.extend(
-                    (at_end_of(tokens, read.states), is_true)
+                    (read.states[tokens.start : tokens.stop].mean(0), is_true)
                     for answer, read in answers
                     for tokens, is_true in _judged(answer, read)
                 )
