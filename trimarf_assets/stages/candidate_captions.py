@@ -19,7 +19,7 @@ def _shaping(s: "Settings") -> list[Any]:
 @stage(
     reads=["renders", "view_embeddings"],
     settings=_shaping,
-    version=2,
+    version=3,
     asks_vlm=lambda s: True,
     hinted=lambda s: s.uses_hints,
     shows=["view", "kind", "text", "confidence"],
