@@ -44,7 +44,7 @@ class Naming(Section):
     """Names drawn from each view."""
     temperature: float = Field(default=0.7, ge=0, le=2)
     """Of the sampled names."""
-    vote_weight: float = Field(default=0.5, ge=0)
+    vote_weight: float = Field(default=0.25, ge=0)
     """The weight of the VLM's names against the encoder's. Raise it for a VLM that knows more."""
     vocabulary: str = ""
     """Names that the image-text encoder may propose beside the VLM's, one a line."""
