@@ -6,8 +6,8 @@ naming:
   turn: {prompt: "@../prompts/name.txt", max_tokens: 8}
   vocabulary: "@../words/vocabulary.txt"
 dialogue:
-  samples: 4
-  temperature: 0.4
+  samples: 8
+  temperature: 0.5
 fusion:
   merge: {prompt: "@../prompts/merge.txt", max_tokens: 48}
 review:

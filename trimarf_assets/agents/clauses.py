@@ -29,7 +29,7 @@ _HEAD_END = re.compile(
 _COLOR = rf"(?:{'|'.join(COLOR_WORDS)})\b"
 # The first branch passes over "red and white", whose "and" joins no clauses.
 _JOINT = re.compile(rf"\b{_COLOR} and (?=(?:light |dark |pale )?{_COLOR})|(,? and |, )")
-_FULL_WORTH = 6
+_FULL_WORTH = 5
 """A caption with this many sure clauses, its head among them, could not be better."""
 
 
@@ -109,6 +109,7 @@ def kept(caption: str, truths: Sequence[float], least: float) -> Kept:
     head, *rest = split(caption)
     sure = {clause: truth for clause, truth in zip(rest, truths[1:], strict=True) if truth >= least}
     dropped = [clause.claim for clause in rest if clause not in sure]
-    # A false head spoils the whole caption, so it weighs more than its length.
-    worth = truths[0] ** 2 * min(1, (1 + sum(sure.values())) / _FULL_WORTH)
+    # A false clause costs what a true one earns. A false head spoils the whole caption, so it weighs more.
+    earned = 1 + sum(2 * truth - 1 for truth in sure.values())
+    worth = truths[0] ** 2 * min(1, max(0, earned) / _FULL_WORTH)
     return Kept(joined([head, *sure]) if dropped else caption, dropped, truths[0], worth)

@@ -109,7 +109,7 @@ class Scoring(Section):
     """Multiply cosines by the encoder's own scale before the softmax, which is otherwise almost flat."""
     verify: bool = True
     """Drop the taught VLM's doubtful clauses, and pass over candidates that would be flagged."""
-    min_truth: float = Field(default=0.75, ge=0, le=1)
+    min_truth: float = Field(default=0.78, ge=0, le=1)
     """Under `verify`, a clause is dropped if its chance of being true is below this."""
 
 
@@ -158,9 +158,9 @@ class Gate(Section):
 class Review(Section):
     critical_categories: tuple[str, ...] = ()
     """Objects with one of these words in their name or caption always go to a person."""
-    min_name_certainty: float = Field(default=0.55, ge=0, le=1)
+    min_name_certainty: float = Field(default=0.6, ge=0, le=1)
     """Objects whose name is less certain than this go to a person."""
-    min_truth: float = Field(default=0.55, ge=0, le=1)
+    min_truth: float = Field(default=0.75, ge=0, le=1)
     """So do the taught VLM's captions whose first clause has less than this chance of being true."""
 
 

@@ -8,7 +8,7 @@ from trimarf_assets.stages import DETAILS, NAME, TRUTH, VIEW, Objects, Outcomes,
 @stage(
     reads=["candidate_captions", "view_embeddings", "renders"],
     settings=lambda s: [s.sentence, s.sentence.eps, s.scoring],
-    version=2,
+    version=3,
     shows=["view", "text", "score"],
     best_first="score DESC",
     key=["view", "sample"],
