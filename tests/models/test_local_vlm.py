@@ -12,7 +12,8 @@ from tests.models import checkpoints
 from tests.models.checkpoints import noise, png
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.models import kv_cache, local
-from trimarf_assets.models.adapter import merge
+from trimarf_assets.models.adapter import merge, probed_depth
+from trimarf_assets.models.adapter import read as read_adapter
 from trimarf_assets.models.device import Placement
 from trimarf_assets.models.families import GeneratingDecoder
 from trimarf_assets.models.prompting import CachingPrompter, Prompter, Shown, model_inputs, open_image
@@ -117,6 +118,13 @@ def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
     text, logprobs = plain_greedy(model, processor, second)
     assert ours.text == text
     assert ours.logprobs == pytest.approx(logprobs, abs=1e-3)
+
+    inputs = model_inputs(replace(second, opening=text), processor, "idefics3")
+    with torch.no_grad():
+        states = model(**inputs, output_hidden_states=True).hidden_states[probed_depth(32)][0]
+    probe = read_adapter(ADAPTER)["probe"]
+    beliefs = (states @ probe[:-1] + probe[-1])[-len(logprobs) :][: len(ours.beliefs)]
+    assert len(ours.beliefs) > 1 and ours.beliefs == pytest.approx(beliefs.tolist(), abs=0.01)
 
 
 @pytest.mark.parametrize("family", [checkpoints.qwen, checkpoints.llava])
