@@ -98,8 +98,9 @@ def test_eight_writers_on_one_partition(lake, processes):
     before = sql(lake, CAPTIONS), sql(lake, AS_BEFORE)
     outdate(lake, 2)
     shares = [None, None, *([object_id] for object_id, *_ in before[0] * 2)]
+    stages = MODEL_STAGES[: MODEL_STAGES.index("candidate_captions") + 1]
     racers = [
-        processes.Process(target=bring_up_to_date, args=(lake, only), kwargs={"stages": MODEL_STAGES[:3]})
+        processes.Process(target=bring_up_to_date, args=(lake, only), kwargs={"stages": stages})
         for only in shares
     ]
     for process in racers:
