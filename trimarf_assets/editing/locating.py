@@ -152,6 +152,8 @@ class Locator:
         for inside in segments.regions[:, segments.of_pixel[segments.of_pixel >= 0]]:
             places = segments.places[inside]
             extremes = np.quantile(places[:, 1], [0.01, 0.99])
-            rows.append([*places.mean(0), *extremes, inside.mean(), segments.upness[inside].mean()])
-        names = ("right", "height", "front", "bottom", "top", "share", "level")
+            rows.append(
+                [*places.mean(0), *extremes, np.ptp(extremes), inside.mean(), segments.upness[inside].mean()]
+            )
+        names = ("right", "height", "front", "bottom", "top", "tall", "share", "level")
         return dict(zip(names, np.transpose(rows), strict=True))
