@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
-from trimesh.creation import box, cylinder, icosphere, uv_sphere
+from trimesh.creation import box, cylinder, icosphere, revolve, torus, uv_sphere
 
 from tests.geometry.builders import SQUARE_FACES, SQUARE_UV, Gltf, chair, cloud, faces, load, picture, write
 from trimarf_assets.geometry.upright import rotation
@@ -55,6 +55,12 @@ def turned(shape):
     return shape.apply_transform(trimesh.transformations.rotation_matrix(0.6, (0, 1, 0)))
 
 
+def lathed(*profile, sections=32):
+    """A sheet around the Y axis, from (radius, height) pairs. It faces outwards if they rise."""
+    shape = revolve(profile, sections=sections)
+    return trimesh.Trimesh(shape.vertices @ rotation("z").T, shape.faces)
+
+
 def staged(folder, stage, thing=None, pictured=False, **look):
     gltf = Gltf()
     gltf.shape(thing or chair(), material=gltf.material((1, 0, 0, 1)))
@@ -69,6 +75,12 @@ STAGES = {
     "near sky": inside_out(icosphere(3, 4)),
     "sky that faces outwards": icosphere(3, 50),
     "dome": dome(8),
+    "flattened dome": dome(15).apply_scale([1, 0.4, 1]),
+    "shallow dome": only(dome(16), lambda s: s.triangles_center[:, 1] > 9).apply_translation([0, -9, 0]),
+    "dome on its side": only(inside_out(icosphere(3, 8)), lambda s: s.triangles_center[:, 2] > -0.5),
+    "coarse sky": inside_out(icosphere(1, 5)),
+    "sky off centre": inside_out(icosphere(3, 30)).apply_translation([18, 0, 0]),
+    "panorama": inside_out(lathed((20, -2), (20, 18))),
     "dome and ground": dome(15) + disc(15),
     "ground through a sky": inside_out(icosphere(3, 15)) + disc(15),
     "sky and clouds": inside_out(icosphere(3, 30)) + dome(28),
@@ -135,6 +147,47 @@ GLASS = {"color": (1, 1, 1, 0.1), "alphaMode": "BLEND"}
 )
 def test_rooms_globes_and_cases_stay(tmp_path, stage, how):
     assert load(staged(tmp_path, stage, **how)).left_out == []
+
+
+def lump(height):
+    """Something small that is no bare cube or ball, centred at this height."""
+    return chair().apply_translation([0, -1, 0]).apply_scale(0.8).apply_translation([0, height, 0])
+
+
+CUP = [(0, 0), (4, 0), (4, 9)]
+BALL = [(5 * np.sin(angle), 5 - 5 * np.cos(angle)) for angle in np.linspace(0, np.pi, 17)]
+HANDLE = torus(2, 0.2, 16, 4).apply_translation([6, 4.5, 0])
+VESSELS = {
+    "cup and sugar": (lathed(*CUP), lump(0.8)),
+    "cup of eight sides": (lathed(*CUP, sections=8), lump(4)),
+    "mug and ice": (lathed(*CUP) + HANDLE, lump(6)),
+    "tin and sweet": (lathed(*CUP, (0, 9)), lump(4.5)),
+    "jar of jam": (lathed(*CUP, (0, 9)), disc(3.9).apply_translation([0, 6, 0])),
+    "bottle and ship": (lathed((0, 0), (4, 0), (4, 14), (1, 20)), lump(7)),
+    "egg and toy": (icosphere(3, 4).apply_scale([1, 1.5, 1]), lump(0)),
+    "bowl and fruit": (lathed(*BALL[:9]), lump(1)),
+    "bowl of soup": (lathed(*BALL[:9]), disc(4).apply_translation([0, 3, 0])),
+    "fish bowl": (lathed(*BALL[:13]), lump(5)),
+    "open box": (only(inside_out(room(8, 8)), lambda shape: shape.face_normals[:, 1] < 0.9), lump(0.8)),
+    "carton": (box([7, 16, 7]), lump(0)),
+    "drum shade": (lathed((5, 0), (5, 6)), lump(3)),
+    "cone shade": (lathed((6, 0), (3, 7)), lump(3)),
+    "dome shade": (lathed(*BALL[8:]), lump(8.5)),
+}
+
+
+@pytest.mark.parametrize("name", VESSELS)
+@pytest.mark.parametrize("look", [{}, {"pictured": True, **UNLIT}], ids=["plain", "glowing picture"])
+def test_vessels_and_shades_stay_whichever_way_they_face(tmp_path, name, look):
+    body, contents = VESSELS[name]
+    for shape in (body, inside_out(body)):
+        scene = load(staged(tmp_path, shape, contents, **look))
+        assert (scene.left_out, faces(scene)) == ([], len(body.faces) + len(contents.faces))
+
+
+def test_a_dome_is_no_bowl_in_a_file_that_is_upside_down(tmp_path):
+    whole = (chair() + dome(8)).apply_scale([-1, -1, 1])
+    assert load(write(tmp_path / "a.stl", whole.export(file_type="stl")), up="-y").left_out == ["staging"]
 
 
 def patch(color, ground):

@@ -44,8 +44,8 @@ def normalise(model: Model, stance: Stance, texture_side: int, limits: Limits) -
     parts = cleaned("invisible", without_invisible(parts, texture_side))
     parts = cleaned("strays", without_strays(parts))
     up = model.up or stance.up or model.likely_up
-    parts = cleaned("staging", without_staging(parts, "xyz".index(up[-1]), texture_side))
     turn = rotation(up, stance.front)
+    parts = cleaned("staging", without_staging(parts, turn[1], texture_side))
     if not np.array_equal(turn, np.eye(3)):
         parts = [_turned(part, turn) for part in parts]
     parts = cleaned("ground", without_ground(parts))

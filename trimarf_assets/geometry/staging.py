@@ -1,7 +1,8 @@
 """Skies and studio backdrops: a plain shell around or behind a much smaller object.
 
 Names say little and most formats have no flag for it, so shape decides. A room is told from a sky by its low
-ceiling, and a globe or a glass case by facing outwards and fitting what it holds.
+ceiling, and a globe or a glass case by facing outwards and fitting what it holds. Cups, bottles and lamp shades are
+often saved inside out, so facing inwards counts only for a shell that also has the shape of a sky.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ _MOST_FACES = 70_000
 """Of a stage. A sphere of 256 by 128 quads has fewer."""
 _ROOMY = 1.3
 """The least that a stage is larger than its object, from corner to corner."""
+_SLENDER = 1.3
+"""A shell that is this much taller than wide is a bottle or a carton. Skies are only ever flattened."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class _Sample:
         )
 
 
-def without_staging(parts: list[Part], up: int, side: int) -> list[Part] | None:
-    """Without skies and backdrops, or None if there are none. `up` is the axis that is probably upright."""
+def without_staging(parts: list[Part], up: np.ndarray, side: int) -> list[Part] | None:
+    """Without skies and backdrops, or None if there are none. `up` is the (3,) direction that is probably up."""
     # A stage has most of the area and is convex. Few objects are, so few are taken apart.
     if (whole := _Sample.of(parts)) is None or whole.outermost().mean() < 0.4:
         return None
@@ -100,7 +103,7 @@ def _pieces(part: Part) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _is_stage(stage: list[Part], rest: list[Part], up: int, side: int) -> bool:
+def _is_stage(stage: list[Part], rest: list[Part], up: np.ndarray, side: int) -> bool:
     if (sample := _Sample.of(stage)) is None:
         return False
     outer, inner = bounds(stage), bounds(rest)
@@ -111,7 +114,7 @@ def _is_stage(stage: list[Part], rest: list[Part], up: int, side: int) -> bool:
     if span.min() < 1e-3 * span.max():  # A screen, which stands clear of the object.
         across = int(span.argmin())
         gap = max(inner[0, across] - outer[1, across], outer[0, across] - inner[1, across])
-        behind = across != up and within.sum() == 2 and gap > 0.2 * size.max()
+        behind = not up[across] and within.sum() == 2 and gap > 0.2 * size.max()
         return bool(behind and fits[1] >= 2 and not _is_leftover(rest))
     # A switch on a wall or a drain in a tub is no exhibit.
     central = np.abs(inner.mean(0) - outer.mean(0)) < 0.35 * span
@@ -141,12 +144,36 @@ def _is_stage(stage: list[Part], rest: list[Part], up: int, side: int) -> bool:
 
     looks = [part.material or CLAY for part in stage]
     pictured = any(m.color_map or m.emission_map for m in looks) or stage[0].colors is not None
-    if inwards and not see_through:
+    sky_shaped = not see_through and _is_sky_shaped(shell, inner.mean(0), up)
+    if inwards and sky_shaped:
         if curved > 0.7:
             return bool(headroom >= 2.4 or (pictured and sides > 4 and fits[2] >= 1.5))
         return bool(headroom >= (4 if has_floor else 2.4))
-    glows = pictured and not see_through and any(m.unlit or any(m.emission) for m in looks)
+    glows = pictured and sky_shaped and any(m.unlit or any(m.emission) for m in looks)
     return bool(headroom >= (4 if glows else 8) and (is_sheet or curved > 0.7) and not _is_leftover(rest))
+
+
+def _is_sky_shaped(shell: _Sample, middle: np.ndarray, up: np.ndarray) -> bool:
+    """Whether this is a box, ball or dome that closes over the object's (3,) middle, well away from it."""
+    places, span = shell.places - middle, np.ptp(shell.places, axis=0)
+    if not ((places @ up > 0) & (np.abs(shell.normals @ up) > 0.9)).any():
+        return False
+    angles = np.abs(shell.normals @ shell.normals.T)
+    if ((angles < 0.05) | (angles > 0.95)).mean() > 0.9:
+        return bool(abs(span @ up) < _SLENDER * span[up == 0].max())
+
+    # The nearest ellipsoid, as squares @ p² + shifts @ p = 1. A tube or cone gives a square of zero or less.
+    places, span = places / span.max(), span / span.max()
+    terms = np.hstack([places**2, places])
+    squares, shifts = np.linalg.lstsq(terms, np.ones(len(places)))[0].reshape(2, 3)
+    if squares.min() <= 0:
+        return False
+    centre = -shifts / (2 * squares)
+    radii = np.sqrt((1 + squares @ centre**2) / squares)
+    is_round = np.linalg.norm((places - centre) / radii, axis=1).std() < 0.05
+    # Fruit lies at the bottom of its bowl, and a bulb hangs at the top of its shade.
+    is_far = np.linalg.norm(places, axis=1).min() > 0.5 * min(radii.min(), span.min())
+    return bool(is_round and is_far and radii.max() < _SLENDER * np.median(radii))
 
 
 def _walls(places: np.ndarray, outwards: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, int, bool]:
