@@ -42,7 +42,8 @@ class Finish:
 
 def finish_of(words: Sequence[str]) -> Finish | None:
     """None unless every word is part of one colour, one material or an adjective for them."""
-    colors, materials, adjectives = [], [], {}
+    colors, materials = [], []
+    adjectives: dict[str, Any] = {}
     while words:
         names = (" ".join(words[:count]) for count in range(min(len(words), _LONGEST_NAME), 0, -1))
         if (name := next((name for name in names if name in _finishes() or _color(name)), None)) is None:

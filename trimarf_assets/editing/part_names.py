@@ -27,8 +27,8 @@ def faults(name: str, measures: Mapping[str, np.ndarray]) -> np.ndarray:
         own = _ranges("rear" if word == "back" and noun != "cushion" else word)
         ranges = ranges | own if len(own) == 1 else own | ranges
     total = np.zeros(len(measures["share"]))
-    for measure, (low, high) in ranges.items():
-        value = measures[measure]
+    for measure, limits in ranges.items():
+        value, (low, high) = measures[measure], np.array(limits)
         if measure == "share":  # Half the least share is as far off as 0.15 of the height.
             value, low, high = (0.22 * np.log(np.maximum(each, 1e-4)) for each in (value, low, high))
         total += np.log1p((np.maximum(low - value, value - high).clip(0) / _TOLERANCE) ** 2)

@@ -109,6 +109,7 @@ def _samples(parts: list[Part], random: np.random.Generator) -> tuple[np.ndarray
     starts = dict(zip(parts, np.cumsum([0, *(len(part.indices) for part in parts)]), strict=False))
     places, elements = [], []
     for spots in Surface(parts).scatter(_SAMPLES, random):
+        assert spots.elements is not None
         there = shows(spots.part, paint(spots, _PAINT_SIDE)[:, 3])
         places.append(spots.blend(spots.part.positions)[there])
         elements.append(spots.elements[there] + starts[spots.part])
@@ -244,7 +245,7 @@ def _joined(borders: np.ndarray, areas: np.ndarray, looks: np.ndarray) -> np.nda
         is_speck = np.minimum(areas, areas[patch]) < _SPECK * areas.sum()
         return borders[patch] * np.where(is_speck, np.maximum(alike, 0.35), alike)
 
-    ties = np.array([ties_of(patch) for patch in limbs])
+    ties = np.array([ties_of(patch) for patch in range(len(areas))])
     while (openness := ties.sum(1) / np.sqrt(areas)).max() > _NARROW:
         kept = int(ties[gone := int(openness.argmax())].argmax())
         looks[kept] = np.average(looks[[kept, gone]], 0, areas[[kept, gone]])

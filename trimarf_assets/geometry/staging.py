@@ -1,8 +1,8 @@
 """Skies and studio backdrops: a plain shell around or behind a much smaller object.
 
 Names say little and most formats have no flag for it, so shape decides. A room is told from a sky by its low
-ceiling, and a globe or a glass case by facing outwards and fitting what it holds. Cups, bottles and lamp shades are
-often saved inside out, so facing inwards counts only for a shell that also has the shape of a sky.
+ceiling, and a globe or a glass case by facing outwards and fitting what it holds. Cups, bottles and lamp
+shades are often saved inside out, so facing inwards counts only for a shell that also has the shape of a sky.
 """
 
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class _Sample:
 
 
 def without_staging(parts: list[Part], up: np.ndarray, side: int) -> list[Part] | None:
-    """Without skies and backdrops, or None if there are none. `up` is the (3,) direction that is probably up."""
+    """Without skies and backdrops, or None if there are none. `up` is the likely (3,) direction."""
     # A stage has most of the area and is convex. Few objects are, so few are taken apart.
     if (whole := _Sample.of(parts)) is None or whole.outermost().mean() < 0.4:
         return None
