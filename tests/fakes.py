@@ -46,8 +46,9 @@ def describe(chat: Chat, sample: int) -> str:
     color = color_in(chat.images[0])
     if chat.max_tokens <= 12:
         return f"It is a {THINGS[color]}."
-    part = random.Random(chat.seed + sample).choice(["a round top", "a smooth round top", "a wide base"])
-    caption = f"A {color} {THINGS[color]} with {part}."
+    part = random.Random(chat.seed + sample).choice(["round top", "smooth round top", "wide base"])
+    # Blue things get longer captions, so that a calibration has a spread to fit.
+    caption = f"A {color} {THINGS[color]} with a {'rather plain ' * (color == 'blue')}{part}."
     if chat.schema:
         return json.dumps(
             {"name": THINGS[color], "caption": caption, "long_caption": f"{caption} It is new."}
