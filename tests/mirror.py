@@ -141,6 +141,8 @@ class Mirror:
 
             def _git(self, path, query):
                 if not (mirror.folder / path.lstrip("/").partition(".git/")[0]).with_suffix(".git").is_dir():
+                    if self.headers["Authorization"]:
+                        return self._send(404, {})
                     return self._send(401, {"WWW-Authenticate": 'Basic realm="GitHub"'})
                 request = {
                     "GIT_PROJECT_ROOT": str(mirror.folder),

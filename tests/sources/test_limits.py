@@ -9,10 +9,13 @@ import pytest
 
 from tests.lakes import SMALL, catalog, files_of, model_bytes, sql, trimarf
 from tests.mirror import OBJ, download
+from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.errors import Postponed, TrimarfError
+from trimarf_assets.lake import query
 from trimarf_assets.retry_after import retry_after
 from trimarf_assets.settings import Downloads
 from trimarf_assets.sources import tokens
+from trimarf_assets.sources.fetching import Fetcher
 from trimarf_assets.sources.web import Unreachable, Web
 
 HUB, GITHUB = "hf_0123456789abcdef", "ghp_0123456789abcdef"
@@ -100,6 +103,42 @@ def test_a_lapsed_token_makes_no_public_file_dead(hosts, tmp_path, models, caplo
     catalog(tmp_path / "lake", "objaverse-xl")
     assert download(tmp_path / "lake") == {}
     assert "refused your token" in caplog.text
+
+
+@pytest.mark.parametrize("host", ["huggingface.co", "raw.githubusercontent.com"])
+def test_a_token_that_lapses_in_mid_run_makes_no_file_dead(hosts, tmp_path, models, host):
+    names = ("first", "public", "private", "gone")
+    for name in names[:-1]:
+        hosts.put(f"https://{host}/org/repo/main/{name}.stl", name.encode())
+    (tmp_path / "list.txt").write_text("\n".join(f"https://{host}/org/repo/main/{n}.stl" for n in names))
+    catalog(tmp_path / "lake", tmp_path / "list.txt")
+    lake = open_lake(tmp_path / "lake")
+    rows = query.rows(query.connect(lake), "FROM objects ORDER BY position")
+    with (fetcher := Fetcher(lake.settings(), lake)).files(rows[:1]) as found:
+        assert len(found) == 1
+
+    def lapsed(path, header):
+        return (404 if "usercontent" in path else 401) if header or "private" in path else None, {}
+
+    hosts.limit = lapsed
+    for order in (rows[1:], rows[:0:-1]):
+        for row in order:
+            with fetcher.files([row]) as found:
+                assert [file.path for file in found.values()] == [row["path"]] * ("public" in row["path"])
+        with pytest.raises(Postponed, match="Renew"):
+            fetcher.finish()
+        fetcher = Fetcher(lake.settings(), lake)
+
+    hosts.limit = lambda path, header: (None, {})
+    assert download(tmp_path / "lake") == {"gone.stl": "dead_link"}
+
+
+def test_signed_addresses_that_have_lapsed_stay_pending(mirror, tmp_path, models):
+    (tmp_path / "list.txt").write_text("\n".join(f"https://bucket.test/{n}.stl?signature={n}" for n in "ab"))
+    catalog(tmp_path / "lake", tmp_path / "list.txt")
+    mirror.faults = {".stl": 400}
+    with pytest.raises(Postponed, match="HTTP 400"):
+        download(tmp_path / "lake")
 
 
 def test_no_other_address_gets_a_token(logged_in, monkeypatch):

@@ -24,7 +24,7 @@ from trimarf_assets.sources.identity import Row
 from trimarf_assets.sources.inspector import facts
 from trimarf_assets.sources.origins import Origins
 from trimarf_assets.sources.remotes import Address, GitHub, Remote, S3Prefix, host_of, is_safe, sha256_of
-from trimarf_assets.sources.web import DEAD_LINK, STRIKES, Denied, Unreachable, Web
+from trimarf_assets.sources.web import DEAD_LINK, STRIKES, Denied, TokenRefused, Unreachable, Web
 
 MOST_SIDE_FILES = 1000
 TAKEN_DOWN = "taken_down"
@@ -114,9 +114,10 @@ class Fetcher:
         found: dict[str, ModelFile | BadObject] = {}
         for row, outcome in outcomes:
             if isinstance(outcome, Unreachable):
-                if (host := host_of(row["uri"])) not in is_up and not outcome.throttled:
+                is_the_hosts = outcome.throttled or isinstance(outcome, TokenRefused)
+                if (host := host_of(row["uri"])) not in is_up and not is_the_hosts:
                     is_up[host] = self._serves_others(row, outcome, unreached)
-                if outcome.throttled or not is_up[host]:
+                if is_the_hosts or not is_up[host]:
                     self._strikes[host] += 1
                     self._outage = f"Can't download just now, so some objects stay pending. {outcome}."
                 else:

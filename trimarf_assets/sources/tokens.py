@@ -25,6 +25,15 @@ def authorization(address: str) -> str | None:
     return f"token {token}"
 
 
+def repository_of(address: str) -> str | None:
+    """For a file on GitHub, the address at which git first asks for its repository."""
+    host = next(filter(address.startswith, GITHUB_FILES), None)
+    if host is None:
+        return None
+    path = address.removeprefix(host if host == GITHUB_FILES[0] else f"{host}media/")
+    return f"{GITHUB_GIT}{'/'.join(path.split('/')[:2])}.git/info/refs?service=git-upload-pack"
+
+
 def _checked(token: str | None, host: str) -> str | None:
     """The HTTP client's own complaint about such a header would quote it."""
     token = (token or "").strip()

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -42,7 +42,11 @@ class Unreachable(Exception):
 
 
 class Denied(Unreachable):
-    """HTTP 401 or 403. Either the file is private, or the host lets nobody in just now."""
+    """As by HTTP 401 or 403. Either the file is private, or the host lets nobody in just now."""
+
+
+class TokenRefused(Unreachable):
+    """The host has refused the user's token, and the file may be one that only a token opens."""
 
 
 def mirrored(url: str) -> str:
@@ -72,8 +76,8 @@ class Web:
         self._settings = settings
         self._throttles = Throttles(settings.patience, stop or threading.Event())
         self._good: dict[str, str] = {}
-        self._takes_token: dict[str, bool] = {}
-        """By host, once it has shown."""
+        self._refusing: set[str] = set()
+        """The hosts that have refused the user's token."""
 
     def download(
         self,
@@ -109,9 +113,7 @@ class Web:
 
     def authorization(self, address: str) -> str | None:
         """The header with the user's token for this address, unless its host has refused that."""
-        return (
-            tokens.authorization(address) if self._takes_token.get(urlsplit(address).netloc, True) else None
-        )
+        return None if self._refuses_token(address) else tokens.authorization(address)
 
     def validator(self, url: str) -> str | None:
         """What changes when the file does, if its host says. Not by HEAD, which a signed address refuses."""
@@ -179,7 +181,7 @@ class Web:
                 if seconds := until_renewed(response.headers):
                     self._throttles.pause(urlsplit(url).netloc, seconds)
                 if not response.has_redirect_location:
-                    _check_status(url, response)
+                    _check_status(url, response, self._refuses_token(address))
                     yield response
                     return
             finally:
@@ -197,20 +199,28 @@ class Web:
         except httpx.InvalidURL:  # its message may quote a part of the address
             raise BadObject("bad_id", "The address is not valid.") from None
         if header := self.authorization(address):
-            host, request.headers["authorization"] = urlsplit(address).netloc, header
+            request.headers["authorization"] = header
             response = self._client.send(request, stream=True)
-            if response.is_success:
-                self._takes_token.setdefault(host, True)
-            # To a token that has lapsed, GitHub says that even a public file is not there.
-            if response.status_code not in ((401,) if self._takes_token.get(host) else (401, 404)):
+            if not self._is_about_the_token(address, response):
                 return response
             response.close()
             del request.headers["authorization"]
-        response = self._client.send(request, stream=True)
-        if header and response.status_code < 400:
-            self._takes_token[host] = False
+            self._refusing.add(host := urlsplit(address).netloc)
             say_once(f"{host} refused your token, so downloads go on without it.")
-        return response
+        return self._client.send(request, stream=True)
+
+    def _is_about_the_token(self, address: str, response: httpx.Response) -> bool:
+        """To a lapsed token, GitHub's file hosts say that no file is there. Its git host says 401."""
+        if response.status_code != 404 or not (repository := tokens.repository_of(address)):
+            return response.status_code == 401
+        response.close()
+        with closing(self._get(repository)) as answer, suppress(BadObject, Denied):
+            if not answer.is_redirect:
+                _check_status(repository, answer)  # an outage there leaves the question open
+        return self._refuses_token(repository)
+
+    def _refuses_token(self, address: str) -> bool:
+        return urlsplit(address).netloc in self._refusing
 
     @cached_property
     def _client(self) -> httpx.Client:
@@ -218,12 +228,15 @@ class Web:
         return httpx.Client(timeout=timeout, limits=httpx.Limits(max_connections=None))
 
 
-def _check_status(url: str, response: httpx.Response) -> None:
+def _check_status(url: str, response: httpx.Response, lacks_token: bool = False) -> None:
     status, wait = response.status_code, retry_after(response.headers)
     throttled = status == 429 or (status == 403 and wait is not None)
     if throttled or status in (407, 408) or status >= 500:
         raise Unreachable(url, f"HTTP {status}", wait, throttled)
-    if status in (401, 403):
+    if lacks_token and status in (401, 403, 404):
+        raise TokenRefused(url, f"it refused your token, and says HTTP {status} without. Renew or unset it")
+    # S3 and Google's storage answer 400 to a signed address whose key has lapsed.
+    if status in (401, 403) or (status == 400 and urlsplit(url).query):
         raise Denied(url, f"HTTP {status}")
     if status != 200:
         raise BadObject(DEAD_LINK, f"{urlsplit(url).hostname} answers HTTP {status} for this file.")
