@@ -3,6 +3,7 @@
 import re
 
 import polars as pl
+import pytest
 
 from tests.daemon import Daemon
 from tests.endpoint_server import Server, like_vllm
@@ -53,12 +54,13 @@ def test_the_sensor_captions_new_and_overwritten_files_and_the_schedule_then_res
     assert daemon.tick("backfill") == {}
 
 
-def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monkeypatch):
+@pytest.mark.parametrize("fields", [[], ["fields.green=Is it green?"]])
+def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monkeypatch, fields):
     monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
     daemon = Daemon(lake)
     with Server(lambda request: like_vllm(request, cost=1)) as server:
         remote = ["vlm.model=test", f"vlm.base_url={server.url}", "vlm.concurrency=1", "vlm.budget=2"]
-        Change(open_lake(lake), pairs=remote).apply()
+        Change(open_lake(lake), pairs=[*remote, *fields]).apply()
         [batch] = daemon.tick("watch").values()
         assert not daemon.run(batch).success
         assert daemon.settle("watch") == [batch.partition_key]

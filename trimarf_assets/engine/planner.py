@@ -86,10 +86,11 @@ class Planner:
 
     def waiting(self, held_up: Collection[str] = ()) -> list[str]:
         """The partitions that may have work. `held_up` is as for `work`."""
+        free, blocking = self._despite(held_up)
 
         def has_work(count: Partition) -> bool:
-            stuck = max((count.pending.get(stage, 0) for stage in held_up), default=0)
-            return any(stage not in STAGES or count.pending.get(stage, 0) > stuck for stage in self._stages)
+            stuck = max((count.pending.get(stage, 0) for stage in blocking), default=0)
+            return any(stage not in STAGES or count.pending.get(stage, 0) > stuck for stage in free)
 
         batches = [batch for batch in self._share[0] if has_work(self.counts[batch])]
         if batches and self._chosen is not None:
@@ -99,18 +100,18 @@ class Planner:
 
     def work(self, batch: str, held_up: Collection[str] = ()) -> Work | None:
         """Objects that wait for a stage in `held_up` sit out, so that those past it can finish."""
-        left = work_left(self._stages)
+        left, (free, blocking) = work_left(self._stages), self._despite(held_up)
         db = query.choose(query.connect(self._lake, [batch]), self._chosen)
         [(stages, object_ids, is_whole)] = db.execute(f"""
             WITH own AS (
                 SELECT object_id FROM objects SEMI JOIN chosen USING (object_id)
-                ANTI JOIN (FROM {left} WHERE {among("stage", held_up)}) USING (object_id)
+                ANTI JOIN (FROM {left} WHERE {among("stage", blocking)}) USING (object_id)
                 WHERE {self._share[1]}
             )
             SELECT list(DISTINCT stage) FILTER (is_own), list(DISTINCT object_id) FILTER (is_own),
                 bool_and(is_own)
             FROM (SELECT *, object_id IN (FROM own) AS is_own FROM {left})
-            WHERE {among("stage", self._stages)}
+            WHERE {among("stage", free)}
         """).fetchall()  # fmt: skip
         if not stages:
             return None
@@ -128,6 +129,14 @@ class Planner:
         is_last = self._shard is None or not any(count.pending for count in self.counts.values())
         has_shapes = set(needed_for(GROUPS.name)) <= set(self._stages)
         return has_shapes and is_last and not groups_are_current(self._lake)
+
+    def _despite(self, held_up: Collection[str]) -> tuple[list[str], set[str]]:
+        """The stages to go on with, and those of `held_up` that stop an object.
+
+        One that no stage reads, such as the user's fields, is only left out: every object waits for it.
+        """
+        read = {name for stage in STAGES for name in LAYOUT.inputs_of(stage)}
+        return [name for name in self._stages if name in read or name not in held_up], read & set(held_up)
 
     @cached_property
     def _share(self) -> tuple[Sequence[str], str]:
