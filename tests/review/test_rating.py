@@ -1,6 +1,6 @@
 from itertools import pairwise
 
-from tests.lakes import sql, trimarf
+from tests.lakes import remove, sql, trimarf
 from tests.review.captions import recaption, with_other_captions
 from trimarf_assets.review import rating
 
@@ -28,6 +28,14 @@ def test_ratings_reach_the_right_lake_whichever_side_it_was_on(lake, tmp_path, o
 
     recaption(tmp_path / "other", "caption = 'A thing.'", caption="Another thing.")
     assert page.ask("pairs")["rated"] == 0 and page.ask("tally")["result"] is None
+
+
+def test_a_pair_that_was_dealt_before_a_takedown_is_not_stored(lake, tmp_path, open_page):
+    page = open_page(lake, against=with_other_captions(lake, tmp_path / "other"))
+    pair = page.ask("pairs")["pairs"][0]
+    remove(lake, pair["object_id"])
+    assert "removed" in page.post("/api/rate", json={"pair": pair["pair"], "ratings": [5, 1]}).json()["error"]
+    assert sql(lake, "FROM ratings") == []
 
 
 def test_the_tally_never_moves_by_fewer_than_ten_pairs():

@@ -1,7 +1,7 @@
 """Takedowns: an object leaves every table, cache and old version of a lake, and does not come back."""
 
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
@@ -113,6 +113,12 @@ def erase_rows(lake: Lake, table: Table, object_ids: Collection[str]) -> None:
         lake.delta(table.name).vacuum(
             hours, dry_run=False, enforce_retention_duration=False, full=uncommitted_too
         )
+
+
+def erase_late(lake: Lake, table: Table, written: Iterable[str]) -> None:
+    """After a commit about these objects, which their takedown may have come too early to find."""
+    if late := set(removed_objects(lake)).intersection(written):
+        erase_rows(lake, table, late)
 
 
 def _erase(lake: Lake, object_ids: Collection[str], forget_history: Callable[[], None]) -> None:

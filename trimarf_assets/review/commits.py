@@ -8,6 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 from deltalake.exceptions import CommitFailedError
 
+from trimarf_assets.engine.removal import erase_late, removed_objects
+from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.store import Lake, on_conflict, row_groups
 from trimarf_assets.lake.table import Table
 
@@ -27,7 +29,11 @@ def commit(lake: Lake, table: Table, make: Callable[[], list[dict]]) -> list[dic
     """Adds the rows that `make` gives. If anyone writes between its reading and this, it is asked again."""
     snapshot = lake.writable(table)
     if rows := make():
+        about = {row["object_id"] for row in rows}
+        if about.intersection(removed_objects(lake)):  # a page may have shown it since before its takedown
+            raise TrimarfError(GONE)
         lake.extend(table, pa.Table.from_pylist(rows, table.schema), snapshot)
+        erase_late(lake, table, about)
         if len(lake.files(table.name)) >= _FILES:
             with suppress(CommitFailedError):  # another reviewer's page merged them first
                 lake.delta(table.name).optimize.compact(writer_properties=row_groups(table))
