@@ -4,11 +4,12 @@ import trimesh
 from deltalake.exceptions import CommitFailedError
 from scipy.spatial.transform import Rotation
 
-from tests.lakes import COLORS, catalog, remove, sql, work
+from tests.lakes import COLORS, catalog, remove, sql, survey, work
 from trimarf_assets.engine import groups
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.lake.schemas import GROUPS
+from trimarf_assets.sources.catalog import Difference
 
 SETTINGS = ("cloud.points=2000", "mesh.up=y", "mesh.front=file", "splits.test=0.4", "splits.validation=0.3")
 PLACES = "SELECT source_id, group_id, split FROM objects JOIN stg_groups USING (object_id)"
@@ -65,6 +66,30 @@ def test_copies_join_their_group_and_nothing_moves_anyone_else(tmp_path, update)
 
     redrawn = update(settings=["splits.test=1", "splits.validation=0"])
     assert {split for _, split in redrawn.values()} == {"test"} and redrawn["a"] == redrawn["moved"]
+
+
+def test_an_object_that_is_taken_down_while_it_is_compared_gets_no_group(tmp_path, update, monkeypatch):
+    write(tmp_path / "files" / "m.glb", 2)
+    write(tmp_path / "files" / "n.stl", 2, turn=45)
+    judged = groups._judged
+    monkeypatch.setattr(groups, "_judged", lambda *asked: (judged(*asked), remove(tmp_path / "lake", "n"))[0])
+    monkeypatch.setattr(groups, "groups_are_current", lambda lake: True)
+    assert list(update()) == ["m"] and sql(tmp_path / "lake", "SELECT count(*) FROM groups") == [(1,)]
+
+
+def test_sources_that_were_catalogued_at_once_keep_their_own_groups(tmp_path, update):
+    lake = tmp_path / "lake"
+    for source, length in (("files", 2), ("others", 3)):
+        write(tmp_path / source / f"{source}.glb", length)
+        update(source)
+        write(tmp_path / source / f"{source} later.glb", length + 2)
+        write(tmp_path / source / f"{source} later turned.stl", length + 2, turn=45)
+    for difference in [Difference(survey(lake, tmp_path / source)) for source in ("files", "others")]:
+        difference.commit()
+    update()
+    assert sql(lake, "SELECT count(*), count(DISTINCT group_id) FROM groups") == [(6, 4)]
+    pairs = sorted([name.split()[0] for name in pair] for pair in sql(lake, ORIGINALS))
+    assert pairs == [["files", "files"], ["others", "others"]]
 
 
 def test_of_two_writers_the_later_must_look_again(tmp_path):

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from trimarf_assets.digest import digest
 from trimarf_assets.engine.lakes import LAYOUT, open_lake
+from trimarf_assets.engine.removal import erase_late
 from trimarf_assets.lake import query, views
-from trimarf_assets.lake.schemas import DUPLICATES, GROUPS
+from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, TURN
 from trimarf_assets.lake.store import Lake, by_partition, last_made_from, literal, on_conflict
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.settings import Settings, Splits
@@ -26,19 +27,21 @@ _A_TASK = 100
 """Newcomers that one process judges at a time. They take about as long as it does to start."""
 
 # One object stands for each group so far, and one for each content that has no group. They are found by
-# `position`, as DuckDB can't spill the texts that an aggregate holds.
-_QUEUE = """
-    WITH shaped AS (SELECT object_id, content_hash, position FROM objects SEMI JOIN shapes USING (object_id)),
+# `TURN`, as DuckDB can't spill the texts that an aggregate holds.
+_IN_TURN = f"in_turn AS NOT MATERIALIZED (SELECT *, {TURN} AS turn FROM objects)"
+_QUEUE = f"""
+    WITH {_IN_TURN},
+    shaped AS (SELECT object_id, content_hash, turn FROM in_turn SEMI JOIN shapes USING (object_id)),
     standing AS (
-        SELECT group_id, min(position) AS position
+        SELECT group_id, min(turn) AS turn
         FROM groups JOIN shaped USING (object_id, content_hash) GROUP BY group_id
         UNION ALL
-        SELECT NULL, min(position)
+        SELECT NULL, min(turn)
         FROM shaped ANTI JOIN groups USING (content_hash) GROUP BY content_hash
     )
-    SELECT row_number() OVER (ORDER BY group_id IS NULL, position) - 1 AS number, object_id, batch,
+    SELECT row_number() OVER (ORDER BY group_id IS NULL, turn) - 1 AS number, object_id, batch,
         coalesce(group_id, left(md5(content_hash), 24)) AS group_id, group_id IS NULL AS is_new, content_hash
-    FROM standing JOIN objects USING (position)
+    FROM standing JOIN in_turn USING (turn)
 """
 _EXACT_COPIES = """
     SELECT objects.object_id, content_hash, group_id, split, similarity
@@ -63,13 +66,14 @@ _PLACED = """
     LEFT JOIN (SELECT group_id, arg_min(split, (rank, position)) AS split FROM claims GROUP BY ALL)
         USING (group_id)
 """
-_DUPLICATES = """
-    WITH present AS (
-        SELECT object_id, group_id, similarity, position
-        FROM groups JOIN objects USING (object_id, content_hash) WHERE NOT missing
+_DUPLICATES = f"""
+    WITH {_IN_TURN},
+    present AS (
+        SELECT object_id, group_id, similarity, turn
+        FROM groups JOIN in_turn USING (object_id, content_hash) WHERE NOT missing
     ),
-    firsts AS (SELECT group_id, min(position) AS position FROM present GROUP BY group_id HAVING count(*) > 1),
-    originals AS (SELECT group_id, object_id AS original_id FROM firsts JOIN objects USING (position))
+    firsts AS (SELECT group_id, min(turn) AS turn FROM present GROUP BY group_id HAVING count(*) > 1),
+    originals AS (SELECT group_id, object_id AS original_id FROM firsts JOIN in_turn USING (turn))
     SELECT object_id, original_id, similarity FROM present JOIN originals USING (group_id)
     WHERE object_id <> original_id
 """
@@ -113,8 +117,10 @@ def _place_newcomers(lake: Lake) -> None:
     snapshot = lake.delta(GROUPS.name)
 
     def add(db: query.Connection, select: str) -> pa.Table:
-        if len(rows := db.sql(f"SELECT *, {recipe} AS recipe FROM ({select})").to_arrow_table()):
+        select = f"SELECT *, {recipe} AS recipe FROM ({select}) ANTI JOIN removals USING (object_id)"
+        if len(rows := db.sql(select).to_arrow_table()):
             lake.extend(GROUPS, rows, snapshot)
+            erase_late(lake, GROUPS, rows["object_id"].to_pylist())
         return rows
 
     with _connected(lake) as db:

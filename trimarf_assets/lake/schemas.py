@@ -68,6 +68,8 @@ OBJECTS = Table(
     ),
     key=("object_id",),
 )
+TURN = "(position << 24) + (md5_number_lower(object_id) >> 40)::BIGINT"
+"""SQL for a number that orders `objects` and tells them apart. Sources catalogued at once share positions."""
 
 GROUPS = Table(
     "groups",
