@@ -73,6 +73,8 @@ def test_a_benchmark_stays_out_with_its_copies(shelf, exported, source, tmp_path
     assert ids == ["boîte rouge"] and "2 excluded" in report
     assert "such as unknown" in shelf.export(tmp_path / "a.csv", "--exclude", listed).err
     shelf.export(tmp_path / "a.csv", "--exclude", source).fails("3 excluded")
+    shelf.export(tmp_path / "a.csv", "--exclude", source.parent).fails("3 excluded")
+    assert exported("--exclude", source / "more")[0] == ["boîte rouge"]
     listed.write_text("unknown")
     shelf.export(tmp_path / "a.csv", "--exclude", listed).fails("none of the objects")
 

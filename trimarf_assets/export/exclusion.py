@@ -1,5 +1,6 @@
 """The objects of a benchmark, and their copies, which an export to train on must not hold."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,12 +9,19 @@ import pyarrow as pa
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import literal
+from trimarf_assets.sources.addresses import is_remote
 from trimarf_assets.sources.data_sets import read_ids
 
 _NAMES = """
     SELECT object_id, lower(unnest([object_id, export_id, source_id, path, uri, sha256])) AS id FROM objects
 """
 _MAY_GET_ONE = "ANTI JOIN failures USING (object_id) ANTI JOIN stg_stranded USING (object_id)"
+
+
+def lies_under(folder: Path | str) -> str:
+    """A condition on `objects`. A text is an address."""
+    separator = os.sep if isinstance(folder, Path) else "/"
+    return f"starts_with(uri, {literal(str(folder).rstrip(separator) + separator)})"
 
 
 def bar(db: query.Connection, benchmarks: Sequence[str]) -> list[str]:
@@ -40,12 +48,15 @@ def _name(db: query.Connection, benchmark: str) -> list[str]:
     path = Path(benchmark).expanduser().resolve()
     places = f"{literal(benchmark)}, {literal(str(path))}"
     sources = f"SELECT source FROM sources WHERE source = {literal(benchmark)} OR location IN ({places})"
-    if query.count(db, f"({sources})"):
-        db.execute(f"INSERT INTO named SELECT object_id FROM objects WHERE source IN ({sources})")
+    # A folder may be a part of one source, or hold several.
+    inside = lies_under(benchmark if is_remote(benchmark) else path)
+    own = f"objects WHERE source IN ({sources}) OR {inside}"
+    if query.count(db, f"({sources})") or query.count(db, own):
+        db.execute(f"INSERT INTO named SELECT object_id FROM {own}")
         return []
     if not path.is_file():
         raise TrimarfError(
-            f"--exclude: {benchmark} is neither a source of the lake nor a file of ids. "
+            f"--exclude: {benchmark} is neither a source or folder of the lake nor a file of ids. "
             "To exclude a folder of models, first add it: trimarf run FOLDER --until groups"
         )
     wanted = read_ids(path)

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export import destination, formats, xmp
 from trimarf_assets.export.drawing import Drawer
+from trimarf_assets.export.exclusion import lies_under
 from trimarf_assets.export.extras import Attacher, Extras
-from trimarf_assets.export.selection import FILE_KEY, Filter, Shipment, is_internal, lies_under
+from trimarf_assets.export.selection import FILE_KEY, Filter, Shipment, is_internal
 from trimarf_assets.export.writers import Chunks
 from trimarf_assets.lake import query
 from trimarf_assets.lake.store import Lake, literal

@@ -1,6 +1,5 @@
 """Which captions go into an export, under which ids, and why the other objects stay out."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ import duckdb
 import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.export.exclusion import bar
+from trimarf_assets.export.exclusion import bar, lies_under
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.fields import quoted
-from trimarf_assets.lake.schemas import OBJECTS
+from trimarf_assets.lake.schemas import OBJECTS, TURN
 from trimarf_assets.lake.store import Lake, among, by_partition, literal
 from trimarf_assets.sources.addresses import IS_REMOTE, without_query
 from trimarf_assets.sources.data_sets import check_known
@@ -66,7 +65,7 @@ class Filter:
     """A SQL condition on `captions` and `traits`."""
     licenses: Sequence[str] = ()
     exclude: Sequence[str] = ()
-    """Sources, or files of ids. Their objects stay out, with all their copies."""
+    """Sources, folders, or files of ids. Their objects stay out, with all their copies."""
     one_per_group: bool = False
     nsfw: bool = False
     one_per_content: bool = False
@@ -89,11 +88,6 @@ def is_internal(column: str) -> bool:
     return " " in column or column in ("batch", "content_hash")
 
 
-def lies_under(folder: Path) -> str:
-    """A condition on `objects`."""
-    return f"starts_with(uri, {literal(str(folder).rstrip(os.sep) + os.sep)})"
-
-
 class Shipment:
     """The captions are judged once, into a file, and then read back a few partitions at a time.
 
@@ -109,7 +103,7 @@ class Shipment:
         judged = f"""
             FROM (SELECT *, {_why_left_out(wanted)} AS {_WHY}
                 FROM captions LEFT JOIN traits USING (object_id))
-            JOIN (SELECT object_id, batch, content_hash, position AS "in turn" FROM objects) USING (object_id)
+            JOIN (SELECT object_id, batch, content_hash, {TURN} AS "in turn" FROM objects) USING (object_id)
         """
         try:
             db.execute(f"COPY ({judged}) TO {literal(str(scratch / 'judged'))} ({_SCRATCH_FORMAT})")
@@ -194,7 +188,7 @@ class Shipment:
         """Of the copies that passed the filters, the earliest goes out, unless it alone has no colours."""
         if not (wanted.one_per_group or wanted.one_per_content):
             return f"FROM {stored}"
-        rank = '"in turn" + if(is_bare, 1e12::BIGINT, 0)'  # a number, so that DuckDB can spill it
+        rank = '"in turn" + if(is_bare, 1::BIGINT << 60, 0)'  # a number, so that DuckDB can spill it
         self._db.execute(f"""
             CREATE TEMP TABLE firsts AS
             SELECT min({rank}) FROM {stored}
