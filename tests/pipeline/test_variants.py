@@ -1,4 +1,5 @@
 from tests.lakes import sql, trimarf
+from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
 
 NEW = "It has a lid."
@@ -24,6 +25,16 @@ def test_a_variant_is_tried_compared_and_adopted_without_paying_twice(lake, mode
     trimarf("variant", "drop", "two", "--lake", lake).succeeds()
     assert not open_lake(lake).variants()
     assert sql(lake, "SELECT count(*) FROM captions WHERE caption LIKE '%lid%'") == [(3,)]
+
+
+def test_adopting_keeps_the_fields_and_splits_that_the_lake_has_gained_since(lake):
+    Change(open_lake(lake), pairs=["fields.dropped=[a, b]"]).apply()
+    tried = ("--set", "fields.kind=[barrel, tree]", "--set", "gate.threshold=0.3")
+    trimarf("variant", "try", "v", "--lake", lake, "--sample", 1, *tried).succeeds()
+    Change(open_lake(lake), pairs=["fields.room=[hall]", "fields.dropped=null", "splits.test=0.5"]).apply()
+    trimarf("variant", "adopt", "v", "--lake", lake).succeeds()
+    adopted = open_lake(lake).settings()
+    assert (list(adopted.fields), adopted.splits.test, adopted.gate.threshold) == (["room", "kind"], 0.5, 0.3)
 
 
 def test_an_ablation_reuses_the_stored_candidates(lake, models):

@@ -114,5 +114,6 @@ def list_(lake: LakeOption = "lake") -> None:
 
 def _changes(lake: "Lake", variant: "Lake") -> str:
     from trimarf_assets.engine.configure import Change
+    from trimarf_assets.engine.variants import proposal
 
-    return ", ".join(Change(lake, base=variant.settings()).keys) or "nothing"
+    return ", ".join(Change(lake, base=proposal(variant)).keys) or "nothing"

@@ -1,13 +1,17 @@
 """Small lakes inside a lake, each holding a sample of its objects under other settings."""
 
 import re
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from operator import itemgetter
+from typing import Any
 
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.review_tables import RATINGS
-from trimarf_assets.lake.schemas import OBJECTS, SOURCES
+from trimarf_assets.lake.schemas import OBJECTS, SETTINGS, SOURCES
+from trimarf_assets.lake.state import state_of
 from trimarf_assets.lake.store import Lake, literal, on_conflict
 from trimarf_assets.settings import Settings
 
@@ -53,8 +57,32 @@ def adoption(variant: Lake) -> Change:
     """Of the variant's settings by its lake. The budget is the whole lake's, so that stays as it is now."""
     budget = variant.main.settings().vlm.budget
     return Change(
-        variant.main, pairs=[] if budget is None else [f"vlm.budget={budget}"], base=variant.settings()
+        variant.main, pairs=[] if budget is None else [f"vlm.budget={budget}"], base=proposal(variant)
     )
+
+
+def proposal(variant: Lake) -> Settings:
+    """Its settings, with the lake's later changes to those that shape no caption and that it left alone.
+
+    Else adopting it would drop a field that was added since, or cast the splits anew.
+    """
+    tried, now, then = variant.settings(), variant.main.settings(), _drawn_from(variant)
+
+    def merged(names: Iterable[str], read: Callable[[Settings, str], Any]) -> dict[str, Any]:
+        chosen = {n: read(now if read(tried, n) == read(then, n) else tried, n) for n in names}
+        return {name: value for name, value in chosen.items() if value is not None}
+
+    fields = merged(now.fields | tried.fields, lambda settings, name: settings.fields.get(name))
+    return tried.model_copy(update=merged(("traits", "duplicates", "splits"), getattr) | {"fields": fields})
+
+
+def _drawn_from(variant: Lake) -> Settings:
+    """The lake's settings when the variant was first tried."""
+    begun = min(row["changed_at"] for row in variant.small_rows(SETTINGS.name))
+    first, *later = sorted(variant.main.small_rows(SETTINGS.name), key=itemgetter("number"))
+    return state_of(
+        [first, *(row for row in later if row["changed_at"] <= begun)][-1], variant.layout
+    ).settings
 
 
 def drop_variant(variant: Lake) -> None:
