@@ -8,6 +8,7 @@ RESERVED = frozenset(
     quality aesthetic_score is_scene is_multi_object is_primitive is_nsfw has_base is_flat is_bare
     is_transparent is_rigged is_animated is_pbr faces size_m front group_id split
     scene_score multi_object_score primitive_score nsfw_score
+    file_identifier captions local_path rendered voxelized num_voxels cond_rendered
     """.split()  # noqa: SIM905
 )
 """No field may take one, and a manifest's column of such a name gets a prefix."""

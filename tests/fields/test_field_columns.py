@@ -1,5 +1,6 @@
 """Fields and manifests' columns, from the settings to `captions`."""
 
+import csv
 import json
 import shutil
 from datetime import UTC, datetime
@@ -167,6 +168,22 @@ def test_a_manifests_other_columns_are_carried_through(lake, source, tmp_path, m
     assert catalog(lake, manifest) == 1 and sql(lake, "FROM pending") == []
     assert column(lake, "sku, kind")[-1] == ("00124", "tree")
     assert catalog(lake, manifest) == 0
+
+
+def test_no_column_of_a_manifest_is_lost_to_a_name_that_the_lake_uses(lake, source, tmp_path):
+    shutil.copy(source / "ball.glb", tmp_path / "mine.glb")
+    for maker in ("Ada", "Bea"):
+        line = {"path": "mine.glb", "": "0", "Type": "toy", "Made by": maker, "rendered": "twice"}
+        (tmp_path / "shop.jsonl").write_text(json.dumps(line))
+        catalog(lake, tmp_path / "shop.jsonl")
+    work(lake)
+    trimarf_assets.export_captions(tmp_path / "set", lake, format="trellis", where="source = 'shop'")
+    [row] = csv.DictReader((tmp_path / "set" / "metadata.csv").read_text().splitlines())
+    assert [row[name] for name in ("type", "manifest_made_by", "manifest_rendered")] == [
+        "toy",
+        "Bea",
+        "twice",
+    ]
 
 
 def test_no_field_can_take_the_name_of_a_column(lake):

@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import get_args
 from urllib.parse import unquote, urlsplit
 
+import polars as pl
+
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.files import ModelFile
@@ -21,6 +23,7 @@ from trimarf_assets.sources.identity import Row
 from trimarf_assets.sources.inspector import Inspector
 from trimarf_assets.sources.layouts import SELF_CONTAINED, remote_content
 from trimarf_assets.sources.listing import column, read_listing
+from trimarf_assets.sources.made import made_as_known
 
 _PLACES = ("uri", "url", "path", "file", "filename", "file_name", "filepath", "file_path", "fileidentifier")
 _COLUMNS = {
@@ -98,7 +101,7 @@ def _entries(path: Path, notes: list[str]) -> list[Row]:
         **{key: frame[name].cast(str) for key, name in names.items()},
     )
     entries = [_entry(row, columns, path, number) for number, row in enumerate(given.to_dicts(), start=1)]
-    others = frame.drop(*columns, *names.values(), r"^_\d+$")  # the last are columns without a heading
+    others = _others(frame, {*columns, *names.values()})
     for entry, cells in zip(entries, others.to_dicts() if others.width else [{}] * len(entries), strict=True):
         entry["others"] = {heading: _as_text(cell) for heading, cell in cells.items() if cell is not None}
     if columns == ["line"] and entries and path.suffix.lower() != ".txt":
@@ -106,6 +109,15 @@ def _entries(path: Path, notes: list[str]) -> list[Row]:
         if not (is_remote(first) or is_3d(first) or _is_here(_local_file(first, path.parent))):
             raise TrimarfError(f"{path} {_HOW}. It starts with {first[:60]!r}.")
     return entries
+
+
+def _others(frame: pl.DataFrame, used: Collection[str]) -> pl.DataFrame:
+    """The columns that are carried through. A `type` is as often the kind of thing as the file's format."""
+    kept = [name for name in frame.columns if name == "type" or name not in used]
+    kept = [name for name in kept if not re.fullmatch(r"(_\d+)?", name)]  # those have no heading
+    # `metadata` also holds what an edited file says of its origin, and the two must not pass for each other.
+    taken = made_as_known({"metadata": json.dumps(dict.fromkeys(kept))})
+    return pl.DataFrame({f"manifest_{name}" if name in taken else name: frame[name] for name in kept})
 
 
 def _entry(row: Row, columns: list[str], manifest: Path, number: int) -> Row:
