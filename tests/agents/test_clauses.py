@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from trimarf_assets.agents.clauses import joined, kept, split
+from trimarf_assets.agents.clauses import joined, kept, soundness, split
 
 WOMAN = "A low-poly woman wearing a red and white jacket, jeans and black shoes, standing on a rock."
 
@@ -61,3 +61,19 @@ def test_what_is_left_says_exactly_what_was_not_dropped():
 
 def test_a_sure_head_is_worth_more_than_another_clause():
     assert kept(WOMAN, [0.95, 0.9, 0.9, 0.9, 0], 0.5).worth > kept(WOMAN, [0.7, *[0.9] * 4], 0.5).worth
+
+
+@pytest.mark.parametrize(
+    ("caption", "name", "sound"),
+    [
+        ("A goal with a net net.", "goal", [True, False]),
+        ("A man in a black coat.", "man", [True, True]),
+        ("A red stool with legs.", "office chair", [False, True]),
+        ("A desk with a red top and a flat top on legs.", "desk", [True, True, False]),
+        ("A door with two wooden doors.", "door", [True, False]),
+        ("A blue bin with a blue body, a lid and dark blue feet.", "bin", [True, False, True, True]),
+        ("A desk with a drawer and a small", "desk", [True, True, False]),
+    ],
+)
+def test_some_clauses_never_stand(caption, name, sound):
+    assert soundness(caption, name, cut_off=not caption.endswith(".")) == sound

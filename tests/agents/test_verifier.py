@@ -2,8 +2,7 @@ import pytest
 
 from tests.fakes import written
 from tests.teaching.examples import picture
-from trimarf_assets.agents.verifier import signals, soundness, truths
-from trimarf_assets.models.vlm import Sample
+from trimarf_assets.agents.verifier import signals, truths
 
 BALL = [
     written(caption, doubted="strap")
@@ -20,19 +19,5 @@ def test_each_clause_gets_its_own_signals():
 
 
 def test_the_shipped_weights_doubt_an_invented_clause():
-    (head, strap, top), _ = truths(BALL, [picture()], "ball")
+    (head, strap, top), _ = truths(BALL, [picture()])
     assert strap < 0.4 and min(head, top) > 0.7
-
-
-@pytest.mark.parametrize(
-    ("sample", "name", "sound"),
-    [
-        (Sample("A goal with a net net.", None), "goal", [True, False]),
-        (Sample("A man in a black coat.", None), "man", [True, True]),
-        (Sample("A red stool with legs.", None), "office chair", [False, True]),
-        (Sample("A desk with a red top and a flat top on legs.", None), "desk", [True, True, False]),
-        (Sample("A desk with a drawer and a small", None, cut_off=True), "desk", [True, True, False]),
-    ],
-)
-def test_some_clauses_never_stand(sample, name, sound):
-    assert soundness(sample, name) == sound

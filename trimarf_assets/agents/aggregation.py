@@ -45,11 +45,14 @@ def _checked(candidate: Row, render: Row, settings: Scoring) -> Row:
     }
     if settings.verify and candidate["clause_truths"]:
         head, *_ = found = clauses.split(text)
+        name = candidate["name"] or "object"
+        sound = clauses.soundness(text, name, candidate["cut_off"])
         truths = [
             truth
-            * (not claims_unseen(clause.text, candidate["name"] or "", render, is_small=True))
+            * is_sound
+            * (not claims_unseen(clause.text, name, render, is_small=True))
             * (not gives_a_person_a_color(f"{head.text} with {clause.text}"))
-            for clause, truth in zip(found, candidate["clause_truths"], strict=True)
+            for clause, truth, is_sound in zip(found, candidate["clause_truths"], sound, strict=True)
         ]
         kept = clauses.kept(text, truths, settings.min_truth)
         row |= {"text": kept.text, "dropped": kept.dropped, "confidence_score": kept.worth}

@@ -99,7 +99,7 @@ def _candidates(case: _Case, is_taught: bool) -> list[Row] | BadObject:
     for interview in case.interviews:
         answers = [dialogue[-1] for dialogue in interview.dialogues]
         is_checked = is_taught and interview.kind == "description"
-        truths = verifier.truths(answers, interview.images, interview.name) if is_checked else None
+        truths = verifier.truths(answers, interview.images) if is_checked else None
         for sample, (dialogue, answer) in enumerate(zip(interview.dialogues, answers, strict=True)):
             usages.append(Usage() if sample else interview.usage)
             rows.append(

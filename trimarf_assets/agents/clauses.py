@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from trimarf_assets.agents.colors import COLOR_WORDS
+from trimarf_assets.agents.words import content_words, mentions, singular
 
 _PREPOSITION = (
     "(?:with|without|in|on|at|by|of|from|to|into|over|under|above|below|beside|behind|inside|around|across"
@@ -29,6 +30,7 @@ _HEAD_END = re.compile(
 _COLOR = rf"(?:{'|'.join(COLOR_WORDS)})\b"
 # The first branch passes over "red and white", whose "and" joins no clauses.
 _JOINT = re.compile(rf"\b{_COLOR} and (?=(?:light |dark |pale )?{_COLOR})|(,? and |, )")
+_STUTTER = re.compile(r"\b(\w{3,})\b.*\b\1\b")
 _FULL_WORTH = 5
 """A caption with this many sure clauses, its head among them, could not be better."""
 
@@ -104,6 +106,23 @@ def joined(clauses: Sequence[Clause]) -> str:
     return f"{clauses[0].text}{gap}{', '.join(phrases)}."
 
 
+def soundness(caption: str, name: str, cut_off: bool) -> list[bool]:
+    """For each clause. False for one that can't stand, whatever the views show.
+
+    That is a head that lacks the name, a clause that was cut off, and one that repeats: a word of its own, an
+    earlier clause's noun, or only what the head said of the whole ("a blue bin with a blue body").
+    """
+    head, *rest = clauses = split(caption)
+    nouns, whole = [singular(clause.noun) for clause in clauses], content_words(head.text)
+    sound = [not _STUTTER.search(clause.text) for clause in clauses]
+    for place, clause in enumerate(rest, start=1):
+        described = content_words(clause.text) - {nouns[place]}
+        sound[place] &= nouns[place] not in nouns[:place] and not (described and described <= whole)
+    sound[0] &= mentions(head.text, name.rpartition(" ")[2])
+    sound[-1] &= not cut_off
+    return sound
+
+
 def kept(caption: str, truths: Sequence[float], least: float) -> Kept:
     """The caption without the clauses whose chance of being true is below `least`."""
     head, *rest = split(caption)
@@ -111,5 +130,5 @@ def kept(caption: str, truths: Sequence[float], least: float) -> Kept:
     dropped = [clause.claim for clause in rest if clause not in sure]
     # A false clause costs what a true one earns. A false head spoils the whole caption, so it weighs more.
     earned = 1 + sum(2 * truth - 1 for truth in sure.values())
-    worth = truths[0] ** 2 * min(1, max(0, earned) / _FULL_WORTH)
+    worth = truths[0] ** 5 * min(1, max(0, earned) / _FULL_WORTH)
     return Kept(joined([head, *sure]) if dropped else caption, dropped, truths[0], worth)

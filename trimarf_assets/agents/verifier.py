@@ -17,38 +17,16 @@ from trimarf_assets.agents.facts import seen_colors
 from trimarf_assets.models.vlm import Sample
 from trimarf_assets.settings.method import VERIFIER
 
-_STUTTER = re.compile(r"\b(\w{3,})\b.*\b\1\b")
-
 Signals = dict[str, float]
 
 
-def truths(samples: Sequence[Sample], images: Sequence[bytes], name: str) -> list[list[float]]:
+def truths(samples: Sequence[Sample], images: Sequence[bytes]) -> list[list[float]]:
     """By sample and clause. The samples are one object's captions, written from these pictures."""
     weights = json.loads(VERIFIER.read_text())
     return [
-        [
-            float(expit(sum(weights.get(signal, 0) * value for signal, value in row.items()))) * is_sound
-            for row, is_sound in zip(rows, soundness(sample, name), strict=True)
-        ]
-        for sample, rows in zip(samples, signals(samples, images), strict=True)
+        [float(expit(sum(weights.get(signal, 0) * value for signal, value in row.items()))) for row in rows]
+        for rows in signals(samples, images)
     ]
-
-
-def soundness(sample: Sample, name: str) -> list[bool]:
-    """False for a clause that can't stand whatever the views show.
-
-    That is a head that lacks the name, a clause that repeats a word or is about the same thing as an earlier
-    one, and one that was cut off.
-    """
-    clauses = split(sample.text)
-    nouns = [clause.noun for clause in clauses]
-    sound = [
-        clause.noun not in nouns[:place] and not _STUTTER.search(clause.text)
-        for place, clause in enumerate(clauses)
-    ]
-    sound[0] &= set(_words(name)[-1:]) <= set(_words(clauses[0].text))
-    sound[-1] &= not sample.cut_off
-    return sound
 
 
 def signals(samples: Sequence[Sample], images: Sequence[bytes]) -> list[list[Signals]]:
