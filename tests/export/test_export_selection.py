@@ -75,6 +75,8 @@ def test_a_benchmark_stays_out_with_its_copies(shelf, exported, source, tmp_path
     shelf.export(tmp_path / "a.csv", "--exclude", source).fails("3 excluded")
     shelf.export(tmp_path / "a.csv", "--exclude", source.parent).fails("3 excluded")
     assert exported("--exclude", source / "more")[0] == ["boîte rouge"]
+    listed.write_text("boi\u0302te rouge", encoding="utf-8")  # as macOS lists it
+    assert exported("--exclude", listed)[0] == ["can"]
     listed.write_text("unknown")
     shelf.export(tmp_path / "a.csv", "--exclude", listed).fails("none of the objects")
 

@@ -11,9 +11,11 @@ from trimarf_assets.lake import query
 from trimarf_assets.lake.store import literal
 from trimarf_assets.sources.addresses import is_remote
 from trimarf_assets.sources.data_sets import read_ids
+from trimarf_assets.sources.folder import composed
 
 _NAMES = """
-    SELECT object_id, lower(unnest([object_id, export_id, source_id, path, uri, sha256])) AS id FROM objects
+    SELECT object_id, nfc_normalize(lower(unnest([object_id, export_id, source_id, path, uri, sha256]))) AS id
+    FROM objects
 """
 _MAY_GET_ONE = "ANTI JOIN failures USING (object_id) ANTI JOIN stg_stranded USING (object_id)"
 
@@ -59,7 +61,7 @@ def _name(db: query.Connection, benchmark: str) -> list[str]:
             f"--exclude: {benchmark} is neither a source or folder of the lake nor a file of ids. "
             "To exclude a folder of models, first add it: trimarf run FOLDER --until groups"
         )
-    wanted = read_ids(path)
+    wanted = {composed(id_): written for id_, written in read_ids(path).items()}
     db.register("listed", pa.table({"id": pa.array(list(wanted), pa.string())}))
     found = db.sql(f"FROM ({_NAMES}) SEMI JOIN listed USING (id)").to_arrow_table()
     if not len(found):
