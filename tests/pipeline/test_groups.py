@@ -8,7 +8,7 @@ from tests.lakes import COLORS, catalog, remove, sql, survey, work
 from trimarf_assets.engine import groups
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
-from trimarf_assets.lake.schemas import GROUPS
+from trimarf_assets.lake.schemas import DUPLICATES, GROUPS
 from trimarf_assets.sources.catalog import Difference
 
 SETTINGS = ("cloud.points=2000", "mesh.up=y", "mesh.front=file", "splits.test=0.4", "splits.validation=0.3")
@@ -90,6 +90,19 @@ def test_sources_that_were_catalogued_at_once_keep_their_own_groups(tmp_path, up
     assert sql(lake, "SELECT count(*), count(DISTINCT group_id) FROM groups") == [(6, 4)]
     pairs = sorted([name.split()[0] for name in pair] for pair in sql(lake, ORIGINALS))
     assert pairs == [["files", "files"], ["others", "others"]]
+
+
+def test_an_earlier_releases_duplicates_stand_until_their_objects_are_grouped(tmp_path, update):
+    write(tmp_path / "files" / "m.glb", 2)
+    write(tmp_path / "files" / "n.glb", 3)
+    catalog(tmp_path / "lake", tmp_path / "files", settings=SETTINGS)
+    lake = open_lake(tmp_path / "lake")
+    m, n = sql(lake, "SELECT object_id FROM objects ORDER BY source_id")
+    lake.append(DUPLICATES, pa.table({"object_id": n, "original_id": m}))
+    groups.update_groups(lake)
+    assert sql(lake, ORIGINALS) == [("n", "m")]
+    update()
+    assert sql(lake, ORIGINALS) == []
 
 
 def test_of_two_writers_the_later_must_look_again(tmp_path):

@@ -72,10 +72,15 @@ _DUPLICATES = f"""
         SELECT object_id, group_id, similarity, turn
         FROM groups JOIN in_turn USING (object_id, content_hash) WHERE NOT missing
     ),
+    here AS (SELECT object_id FROM objects WHERE NOT missing),
     firsts AS (SELECT group_id, min(turn) AS turn FROM present GROUP BY group_id HAVING count(*) > 1),
     originals AS (SELECT group_id, object_id AS original_id FROM firsts JOIN in_turn USING (turn))
     SELECT object_id, original_id, similarity FROM present JOIN originals USING (group_id)
     WHERE object_id <> original_id
+    -- What an earlier release found stands until the object is grouped: a run may name another source.
+    UNION ALL
+    SELECT object_id, original_id, similarity FROM duplicates ANTI JOIN groups USING (object_id)
+    WHERE object_id IN (FROM here) AND original_id IN (FROM here)
 """
 
 
