@@ -1,26 +1,26 @@
 # For `python -m benchmarks.editing`. The objects and their labels are those of held_out.csv.
-# Both lists were written from the labels alone, before any edit was made or any mapping trained.
+# Both lists are model-written, from the labels alone. Nothing was tuned on these edits: keep it so, or replace them.
 edits:
-  "0b449170": make the seat red
-  "456fd420": make the legs black
-  "4e560f3b": paint the backrest blue
-  "f93547c8": make the seat green leather
-  "14654a81": make the top marble
-  "c3b6d6d6": make the legs white
-  "a60c56c3": make the shade yellow
-  "4c12e9c6": make the base gold
-  "b535b552": make the pot blue
-  "47b201b8": turn the leaves orange
-  "3f05be50": make the cushions purple
-  "9952aeac": make the blanket green
-  "6c4f7e3f": make the wheels gold
-  "476c9b70": make the seat brown leather
-  "31ff94ad": make the cap red
-  "61fd5fab": make the handle wooden
-  "bcb91565": make the canopy pink
-  "17a7e591": make his shirt red
-  "75823aa9": paint the doors light blue
-  "e4065649": make it silver
+  "0b690bc0": make the seat blue
+  "1c763da5": make the legs gold
+  "d2e4317f": paint the back yellow
+  "228a2bad": make the top marble
+  "03c3fd9f": make the legs red
+  "44a1bbaf": make it green velvet
+  "4e7dcee9": make the seat cushion orange
+  "2f9ca288": make the seat red leather
+  "61cda537": make the pillows pink
+  "9b48cebc": paint the headboard dark blue
+  "4fb4efc4": make the shade green
+  "a9770cdd": make the pot copper
+  "999d624e": make the flowers blue
+  "9c65658b": make the wheels yellow
+  "7dc51af9": make the frame orange
+  "87700bf8": make the cap gold
+  "3aa19a35": make the handle red
+  "57e3f4e5": make his trousers green
+  "01c6af00": make the handles purple
+  "16335f75": make it bronze
 # Each prompt, with the labels that fit it.
 prompts:
   something red to sit on: chair|stool|couch|sofa|bench
