@@ -66,12 +66,18 @@ def test_splats_stand_as_the_mesh_did(chair):
     assert provenance_in(chair.with_name("a.ply").read_bytes()).credit == "end_header ascii"
 
 
-def test_mistakes_are_named_and_nothing_is_written(chair, tmp_path):
+def test_mistakes_are_named_and_nothing_is_written(chair, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     (tmp_path / "bad.glb").write_bytes(b"no model")
     for arguments, message in [
         ((chair, "make the legs longer", "--out", "a.glb"), "needs an image editor"),
         ((chair, "make it red", "--out", "a.obj"), "must be a .glb"),
         ((chair, "make it red", "--out", chair), "is no earlier result"),
+        ((chair, "make it red", "--out", "~/chair.glb"), "is no earlier result"),
+        ((chair, "make it red", "--out", "chair.glb/a.glb"), "is no folder"),
+        ((chair, "make it red", "--out", "s3://bucket/a.glb"), "on this machine"),
+        ((chair, "make it red", "--out", "a.glb", "--steps", 9), "--steps needs --reshape"),
         ((chair, " ", "--out", "a.glb"), "empty"),
         ((chair, "make it red", "--out", "a.glb", "--reshape"), "needs --editor"),
         ((chair, "make the seat red", "--out", "a.glb", "--choice", 99), "--choice"),

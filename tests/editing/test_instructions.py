@@ -23,6 +23,9 @@ from trimarf_assets.errors import TrimarfError
         ("the handle should be a bit darker", [("handle", "darker")]),
         ("make the leaf green", [("leaf", "green")]),
         ("make the blue parts orange", [("blue parts", "orange")]),
+        ("make the whole seat red", [("seat", "red")]),
+        ("make the entire chair red", [(None, "red")]),
+        ("make the arm rest red and everything else white", [("arm rest", "red"), (None, "white")]),
         ("red wheels", [("wheels", "red")]),
     ],
 )
@@ -45,6 +48,9 @@ def test_parts_and_finishes_are_read(instruction, meant):
         "make it red and blue",
         "make the legs longer and red",
         "don't make the seat red",
+        "make it less shiny",
+        "make the seat less red",
+        "make it striped red",
         "make",
     ],
 )

@@ -1,6 +1,5 @@
 """`trimarf edit` and `trimarf generate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -62,17 +61,16 @@ def edit(
     from trimarf_assets.engine.lakes import open_lake
 
     instruction = instructions.checked(instruction)
-    if not editor and (reshape or editor_url):
-        raise TrimarfError(
-            f"{'--reshape' if reshape else '--editor-url'} needs --editor, the name of a model."
-        )
+    _need("--editor", editor, reshape=reshape, editor_url=editor_url)
+    _need("--editor-url", editor_url, editor_key_env=editor_key_env, editor_price=editor_price)
+    _need("--reshape", reshape, steps=steps)
+    if editor and choice > 1:
+        raise TrimarfError("--choice does not go with --editor, which finds the part itself.")
     if reshape:
         need_extra("--reshape")
     changes = [] if editor else instructions.changes_in(instruction)
-    given = {
-        key: instructions.checked(text) for key, text in (("license", license_), ("credit", credit)) if text
-    }
-    results.check_destination(out)
+    license_, credit = (instructions.checked(text) if text else None for text in (license_, credit))
+    out = results.destination(out)
     with open_workshop(open_lake(lake), profile or (), pairs or ()) as workshop:
         with waiting("Looking"):
             sitter = workshop.original(subject)
@@ -85,13 +83,9 @@ def edit(
         else:
             with waiting("Finding the part"):
                 result = edits.repaint(sitter, changes, workshop.tools.orientation, choice)
-        facts = {
-            "instruction": instruction,
-            "made_by": Path(editor or workshop.settings.orientation_encoder.model).name,
-        }
-        _deliver(
-            replace(result, provenance=result.provenance.model_copy(update=facts | given)), out, workshop
-        )
+        made_by = Path(editor or workshop.settings.orientation_encoder.model).name
+        result = result.stating(instruction=instruction, made_by=made_by, license=license_, credit=credit)
+        _deliver(result, out, workshop)
 
 
 def generate(
@@ -118,7 +112,8 @@ def generate(
     from trimarf_assets.engine.lakes import open_lake
 
     prompt = instructions.checked(prompt)
-    results.check_destination(out)
+    _need("--model", model, steps=steps)
+    out = results.destination(out)
     with open_workshop(open_lake(lake), (), pairs or ()) as workshop:
         with Bars() as bars:
             if model:
@@ -128,6 +123,13 @@ def generate(
             else:
                 result = generation.from_nearest(workshop, prompt, choice)
         _deliver(result, out, workshop)
+
+
+def _need(option: str, value: object, **dependants: object) -> None:
+    """Refuses those that would be ignored without the option."""
+    for name, given in dependants.items():
+        if given and not value:
+            raise TrimarfError(f"--{name.replace('_', '-')} needs {option}.")
 
 
 def _deliver(result: "Result", out: Path, workshop: "Workshop") -> None:

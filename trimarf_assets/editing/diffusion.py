@@ -52,10 +52,9 @@ class DiffusersEditor:
 
 
 class StableDiffusion:
-    """A `Generator` whose conditions are its text encoder's (tokens, width) outputs."""
+    """Its conditions are its text encoder's (tokens, width) outputs."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
         self._pipeline = _pipeline(
             diffusers.StableDiffusionPipeline, name, safety_checker=None, requires_safety_checker=False
         )

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
-import yaml
 from PIL import ImageColor
 
+from trimarf_assets.editing.vocabulary import listed
 from trimarf_assets.geometry.color import to_linear
-from trimarf_assets.shipped import RESOURCES
 
 _LONGEST_NAME = 3
 """Words."""
@@ -42,13 +40,13 @@ class Finish:
 
 def finish_of(words: Sequence[str]) -> Finish | None:
     """None unless every word is part of one colour, one material or an adjective for them."""
-    colors, materials = [], []
+    finishes, colors, materials = listed("finishes"), [], []
     adjectives: dict[str, Any] = {}
     while words:
         names = (" ".join(words[:count]) for count in range(min(len(words), _LONGEST_NAME), 0, -1))
-        if (name := next((name for name in names if name in _finishes() or _color(name)), None)) is None:
+        if (name := next((name for name in names if name in finishes or _color(name)), None)) is None:
             return None
-        if (entry := _finishes().get(name)) is None:
+        if (entry := finishes.get(name)) is None:
             colors.append(_color(name))
         elif entry.get("material"):
             materials.append(entry)
@@ -73,12 +71,6 @@ def _color(name: str) -> str | None:
     spelled = name.replace("gray", "grey").replace("-", " ")
     found = XKCD_COLORS.get(f"xkcd:{spelled}") or CSS4_COLORS.get(name)
     return str(found) if found else None
-
-
-@cache
-def _finishes() -> dict[str, dict[str, Any]]:
-    listed = yaml.safe_load((RESOURCES / "editing" / "finishes.yaml").read_text(encoding="utf-8"))
-    return {name: entry for names, entry in listed.items() for name in names.split(", ")}
 
 
 def grain(kind: str) -> np.ndarray:

@@ -73,8 +73,8 @@ def from_nearest(workshop: Workshop, prompt: str, choice: int) -> Result:
         workshop.original(start["object_id"]), wishes_in(prompt), workshop.tools.orientation
     )
     told = f"This is no new shape. It is the lake's nearest object, {start['source_id']}: {start['caption']}"
-    facts = {"instruction": prompt, "made_by": Path(workshop.settings.image_text.model).name}
-    return replace(result, provenance=result.provenance.model_copy(update=facts), notes=[told, *result.notes])
+    made_by = Path(workshop.settings.image_text.model).name
+    return replace(result, notes=[told, *result.notes]).stating(instruction=prompt, made_by=made_by)
 
 
 def distilled(

@@ -25,20 +25,11 @@ _AFTER_FINISH = re.compile(
     r"(?: (?:in )?(?:colou?r(?:ed)?|finish|paint|material|texture|look|instead|please))*$"
 )
 _ARTICLES = {"a", "an", "the", "its", "his", "her", "their", "this", "that", "all", "both", "only", "just"}
-_WHOLE = {
-    "it",
-    "this",
-    "him",
-    "her",
-    "them",
-    "everything",
-    "object",
-    "model",
-    "thing",
-    "whole",
-    "entire",
-    "rest",
-}
+_WHOLE = re.compile(
+    r"it|this|him|her|them|everything(?: else)?|rest|object|model|thing|(?:whole|entire) (?P<what>.+)"
+)
+_NO_NAME = {"it", "him", "them", "everything", "less", "not", "no"}
+"""Where one of these is left over, as in "make it striped red", more than a finish was asked for."""
 _REST = re.compile(r"(?:everything|all|it all)(?: else)? (?:but|except(?: for)?|apart from|other than) (.+)")
 
 
@@ -133,11 +124,17 @@ def _finish_last(clause: str, has_verb: bool) -> Change | None:
         said = _OF.sub("", _BEFORE_FINISH.sub("", " ".join(before)))
         said = re.sub(r" from .+", "", said)
         others = _REST.fullmatch(said)
-        part = None if said in _WHOLE else _name(others[1] if others else said)
-        if said in _WHOLE or (part and (has_verb or words[0] in _ARTICLES or is_known(part))):
-            is_whole = part is None or not _WHOLE.isdisjoint(part.split())
-            return Change(None if is_whole else part, finish, " ".join(words[start:]), bool(others))
+        part = said if _WHOLE.fullmatch(said) else _name(others[1] if others else said)
+        if part and (has_verb or words[0] in _ARTICLES or is_known(part) or _WHOLE.fullmatch(part)):
+            return Change(_unless_whole(part), finish, " ".join(words[start:]), bool(others))
     return None
+
+
+def _unless_whole(name: str) -> str | None:
+    """ "The whole chair" is no part, but "the whole seat" is."""
+    if whole := _WHOLE.fullmatch(name):
+        return whole["what"] if whole["what"] and is_known(whole["what"]) else None
+    return name
 
 
 def _finish_first(clause: str) -> Change | None:
@@ -155,7 +152,7 @@ def _name(phrase: str) -> str | None:
     while words and (words[0] in _ARTICLES or words[0] == "of"):
         del words[0]
     words = re.split(r" (?:of|on) (?=(?:the|this|that|its|it)\b)", " ".join(words))[0].split()
-    is_a_name = 0 < len(words) <= 3 and _ARTICLES.isdisjoint(words)
+    is_a_name = 0 < len(words) <= 3 and (_ARTICLES | _NO_NAME).isdisjoint(words)
     return " ".join(words) if is_a_name else None
 
 

@@ -1,5 +1,6 @@
 """The object that an edit starts from: a file or one of a lake's objects, with its licence and its views."""
 
+import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -60,8 +61,8 @@ class Workshop:
 
     def original(self, name: str) -> Sitter:
         """`name` is a file's path, or else an `object_id` or a `source_id`."""
-        if Path(name).exists():
-            return self._file(Path(name))
+        if (path := Path(os.path.expanduser(name))).exists():  # noqa: PTH111 (pathlib's raises for "~an id")
+            return self._file(path)
         found = self._objects(" OR ".join(among(column, [name]) for column in ("object_id", "source_id")))
         if not (self.lake and found):
             raise TrimarfError(f"There is no file, and no object in a lake, named {name!r}.")

@@ -4,23 +4,22 @@ from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
-import yaml
 
 from trimarf_assets.agents.words import singular
-from trimarf_assets.shipped import RESOURCES
+from trimarf_assets.editing.vocabulary import listed
 
 _TOLERANCE = 0.12
 """How far outside a range counts as one fault."""
 _USUAL_SHARE = [0.03, 0.7]
 
 
-def is_known(word: str) -> bool:
-    return bool(_ranges(word))
+def is_known(name: str) -> bool:
+    return bool(_ranges(name))
 
 
 def faults(name: str, measures: Mapping[str, np.ndarray]) -> np.ndarray:
     """(regions,): how far each region's measures lie from those of such a part. 0 where all fit."""
-    *qualifiers, noun = name.split()
+    *qualifiers, noun = [name] if is_known(name) else name.split()
     ranges = {"share": _USUAL_SHARE} | _ranges(noun)
     for word in qualifiers:
         # Of "seat cushion" or "back legs", the noun is the better guide wherever it is one.
@@ -35,11 +34,11 @@ def faults(name: str, measures: Mapping[str, np.ndarray]) -> np.ndarray:
     return total
 
 
-def _ranges(word: str) -> dict[str, list[float]]:
-    return _listed().get(singular(word), {})
+def _ranges(name: str) -> dict[str, list[float]]:
+    """ "Arm rests" have those of "armrest"."""
+    return _by_stem().get(singular(name.replace(" ", "")), {})
 
 
 @cache
-def _listed() -> dict[str, dict[str, list[float]]]:
-    listed = yaml.safe_load((RESOURCES / "editing" / "parts.yaml").read_text(encoding="utf-8"))
-    return {singular(name): entry for names, entry in listed.items() for name in names.split(", ")}
+def _by_stem() -> dict[str, dict[str, list[float]]]:
+    return {singular(word): ranges for word, ranges in listed("parts").items()}

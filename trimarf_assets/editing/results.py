@@ -1,7 +1,9 @@
 """What an edit or a generation comes to, and the two files that it is saved as."""
 
 import io
-from dataclasses import dataclass, field
+import os
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,11 @@ class Result:
     notes: list[str] = field(default_factory=list)
     """What was done, for the user."""
 
+    def stating(self, **facts: str | None) -> "Result":
+        """With these fields of its provenance set, but for those that are None."""
+        known = {field: value for field, value in facts.items() if value is not None}
+        return replace(self, provenance=self.provenance.model_copy(update=known))
+
     def save(self, out: Path, workshop: Workshop) -> None:
         """The model, and beside it a picture: the original's views above the result's."""
         placement = self.original.placement if self.original else np.eye(4)
@@ -61,14 +68,21 @@ def picture_for(out: Path) -> Path:
     return out.with_name(f"{out.name}.png")
 
 
-def check_destination(out: Path) -> None:
-    """Only an earlier result is overwritten."""
-    if out.suffix.lower() not in _FORMATS or out.is_dir():
-        raise TrimarfError("--out must be a .glb file for a mesh, or a .ply file for Gaussian splats.")
+def destination(given: Path) -> Path:
+    """Where `--out` is, checked before any work is done. Only an earlier result is overwritten."""
+    out = given.expanduser()
+    if out.suffix.lower() not in _FORMATS or out.is_dir() or re.match(r"\w{2,}:/", out.as_posix()):
+        raise TrimarfError(
+            "--out must be a .glb file for a mesh, or a .ply file for Gaussian splats, on this machine."
+        )
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TrimarfError(f"Can't write {out}: {folder} is no folder that you may write in.")
     if out.exists():
         with out.open("rb") as file:
             if provenance_in(file.read(HEAD)) is None:
                 raise TrimarfError(f"{out} exists, and is no earlier result. Choose another --out.")
+    return out
 
 
 def as_bytes(picture: np.ndarray) -> np.ndarray:
