@@ -18,26 +18,13 @@ from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.perception.locating import confidences
 from trimarf_assets.perception.scenes import encoded
 
-WEIGHTS = {"named": 1.0, "object": -1.0, "rivals": -1.2, "faults": -2.2, "share": 1.2}
+_WEIGHTS = {"patches": 1.65, "faults": -1.9, "size": 2.1, "seams": -1.9, "close_up": 0.33}
 """Of the evidence for a region. They were fitted to model-labelled parts of objects that no figure uses."""
 
 _SIDE = 336
-_RIVALS = (
-    "seat",
-    "legs",
-    "top",
-    "base",
-    "handle",
-    "frame",
-    "body",
-    "back",
-    "lid",
-    "wheels",
-    "door",
-    "head",
-    "edge",
-    "side",
-)
+_SHORTLIST = 7
+"""The regions that are also shown to the encoder on their own."""
+_RIVALS = "seat legs top base handle frame body back lid wheels door head edge side"
 _THE_WHOLE, _SURELY_THE_WHOLE = 0.15, 0.85
 """The belief from which a name is taken for the object's own. One that parts have too needs the second."""
 _ALIKE = 0.7
@@ -72,35 +59,41 @@ class Locator:
         if choice == 1 and self._names_the_whole(name):
             return None
         regions, sizes = self._segments.regions, self._sizes
-        scores = (
-            sum(WEIGHTS[kind] * values for kind, values in self.evidence(name).items())
-            if len(regions)
-            else []
-        )
-        ranked: list[np.ndarray] = []
-        for region in regions[np.argsort(np.negative(scores), kind="stable")]:
-            if all(sizes @ (region & other) < _ALIKE * (sizes @ (region | other)) for other in ranked):
-                ranked.append(region)
-        if not ranked:
+        if not len(regions):
             raise TrimarfError(
                 f'The object is all of one piece, so "the {name}" can\'t be told from the rest.'
             )
+        ranked: list[np.ndarray] = []
+        for region in regions[np.argsort(-self._scores(name), kind="stable")]:
+            if all(sizes @ (region & other) < _ALIKE * (sizes @ (region | other)) for other in ranked):
+                ranked.append(region)
         if choice > len(ranked):
             raise TrimarfError(f"--choice can be {len(ranked)} at most for this object.")
         return Found(self._segments.chosen(ranked[choice - 1]), sizes @ ranked[choice - 1] / sizes.sum())
 
-    def evidence(self, name: str) -> dict[str, np.ndarray]:
-        """For each region, what speaks for or against its being the part."""
-        thing, embed = self._thing, self._encoder.embed_texts
-        texts = {
-            "named": embed([f"{name}.", *[f"the {name} of a {thing}."] * 3]).mean(0) * 1.4,
-            "object": embed([f"a {thing}."])[0],
-            "rivals": embed([f"{rival}." for rival in _RIVALS]).mean(0),
-        }
-        return {kind: 100 * self._looks @ text for kind, text in texts.items()} | {
+    def _scores(self, name: str) -> np.ndarray:
+        """For each region, what speaks for its being the part, less what speaks against."""
+        texts = [f"{name}.", f"the {name} of a {self._thing}.", f"a {self._thing}."]
+        bare, owned, whole, *rivals = self._encoder.embed_texts(texts + [f"{r}." for r in _RIVALS.split()])
+        wanted = 100 * (bare + owned - whole - np.mean(rivals, 0))
+        evidence = {
+            "patches": self._looks @ wanted,
             "faults": part_names.faults(name, self._measures),
-            "share": np.log(self._measures["share"]),
+            "size": np.log(self._measures["share"]),
+            "seams": self._segments.seams.clip(max=1),
         }
+        scores = sum(_WEIGHTS[kind] * values for kind, values in evidence.items())
+        best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        close_ups = np.array([self._close_up(region) for region in self._segments.regions[best]]) @ wanted
+        scores[best] += _WEIGHTS["close_up"] * (close_ups - close_ups.min())
+        return scores
+
+    def _close_up(self, region: np.ndarray) -> np.ndarray:
+        """Its look when cut out of the two views that show most of it. A patch also sees its surroundings."""
+        masks = region[self._segments.of_pixel] & (self._segments.of_pixel >= 0)
+        views = [view for view in np.argsort(-masks.sum((1, 2)), kind="stable")[:2] if masks[view].any()]
+        pictures = [encoded(_cut_out(self._sitter.pictures[view], masks[view])) for view in views]
+        return self._encoder.embed_images(pictures).mean(0)
 
     def _names_the_whole(self, name: str) -> bool:
         least = _SURELY_THE_WHOLE if part_names.is_known(name.split()[-1]) else _THE_WHOLE
@@ -157,3 +150,14 @@ class Locator:
             )
         names = ("right", "height", "front", "bottom", "top", "tall", "share", "level")
         return dict(zip(names, np.transpose(rows), strict=True))
+
+
+def _cut_out(picture: np.ndarray, mask: np.ndarray) -> Image.Image:
+    """A square around what the mask covers, on a ground from which it stands out."""
+    cover = Image.fromarray(mask).resize(picture.shape[:2])
+    rows, columns = np.nonzero(np.asarray(cover))
+    side = round(1.2 * max(np.ptp(rows), np.ptp(columns), len(picture) // 8))
+    square = Image.new("RGB", (side, side), "white" if picture[rows, columns, :3].mean() < 190 else "gray")
+    left, top = (int(side - each.min() - each.max()) // 2 for each in (columns, rows))
+    square.paste(Image.fromarray(picture[..., :3]), (left, top), cover)
+    return square

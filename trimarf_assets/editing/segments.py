@@ -1,6 +1,7 @@
 """Cutting a mesh into the segments that a named part may consist of, by its shape and colours alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -38,6 +39,8 @@ class Segments:
     """(views, side, side) int, with -1 for the background."""
     regions: np.ndarray
     """(regions, segments) bool: the sets of segments that may be one part."""
+    seams: np.ndarray
+    """(regions,): the length of border that runs through smooth, plain surface, over the root of the area."""
     places: np.ndarray
     """(pixels, 3): where each pixel that is not background lies, from 0 to 1 across the object's box."""
     upness: np.ndarray
@@ -78,7 +81,8 @@ def segment(parts: list[Part], cameras: list[Camera], depths: list[np.ndarray]) 
     of_pixel[np.isfinite(depths)] = of_element[shown]
     low, high = samples.min(0), samples.max(0)
     places = (seen - low) / np.maximum(high - low, 1e-6)
-    return Segments(parts, of_element, of_pixel, regions, places, np.abs(mesh.normals[shown, 1]))
+    seams = mesh.seams(of_element, regions)
+    return Segments(parts, of_element, of_pixel, regions, seams, places, np.abs(mesh.normals[shown, 1]))
 
 
 def _clustered(
@@ -161,7 +165,7 @@ class _Mesh:
         if not self.has_faces:
             seeds = self.centres[random.choice(shown, _PATCHES)]
             return self.materials, [KDTree(seeds).query(self.centres)[1]]
-        a, b, lengths = self._neighbours()
+        a, b, lengths = self._neighbours
         shape = (len(self.sizes),) * 2
         count, pieces = connected_components(coo_array((np.ones(len(a)), (a, b)), shape=shape), False)
         on_large = shown[np.bincount(pieces[shown])[pieces[shown]] > _LARGE * len(shown)]
@@ -197,8 +201,36 @@ class _Mesh:
             for each in (looks * [1, 1, 1, 1, 0], looks)
         )
         limbs = [np.where(inside, count + cut[patches], pieces) for cut in cuts]
-        return pieces, [pieces, *(np.unique(each, return_inverse=True)[1] for each in limbs)]
+        storeys = self._storeys(pieces, np.unique(pieces[on_large]))
+        return pieces, [pieces, *(np.unique(each, return_inverse=True)[1] for each in (*limbs, storeys))]
 
+    def _storeys(self, pieces: np.ndarray, large: np.ndarray) -> np.ndarray:
+        """Each large piece in two, at the height that best parts level surface from upright.
+
+        No valley lies between the seat and the back of a moulded chair.
+        """
+        storeys = 2 * pieces
+        for piece in large:
+            members = np.flatnonzero(pieces == piece)
+            members = members[np.argsort(self.centres[members, 1], kind="stable")]
+            sizes, level = self.sizes[members], self.normals[members, 1] ** 2
+            surplus = np.cumsum(sizes * (level - np.average(level, weights=sizes)))
+            storeys[members] += self.centres[members, 1] > self.centres[members[np.abs(surplus).argmax()], 1]
+        return storeys
+
+    def seams(self, segments: np.ndarray, regions: np.ndarray) -> np.ndarray:
+        """As in `Segments`. `segments` has each element's."""
+        if not self.has_faces:
+            return np.zeros(len(regions))
+        a, b, lengths = self._neighbours
+        bend = np.linalg.norm(self.normals[a] - self.normals[b], axis=1)
+        border = np.linalg.norm(self.colors[a] - self.colors[b], axis=1)
+        plain = lengths * np.exp(-((bend / 0.5) ** 2) - (border / 0.2) ** 2)
+        between = coo_array((plain, (segments[a], segments[b])), shape=(regions.shape[1],) * 2).tocsr()
+        lengths = (regions @ (between + between.T) * ~regions).sum(1)
+        return lengths / np.sqrt(regions @ np.bincount(segments, self.sizes))
+
+    @cached_property
     def _neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pairs of triangles of one material that share an edge, and its length."""
         places = place_numbers(self.corners.reshape(-1, 3)).reshape(-1, 3)
