@@ -10,7 +10,9 @@ from PIL import Image
 
 from tests.geometry import builders
 from tests.lakes import SMALL, sql, trimarf
+from trimarf_assets.editing import segments
 from trimarf_assets.geometry.provenance import provenance_in
+from trimarf_assets.geometry.scene import Part
 
 
 @pytest.fixture
@@ -34,6 +36,21 @@ def test_the_seat_alone_changes_and_the_object_keeps_its_place(chair, tmp_path):
     before, after = np.split(np.asarray(Image.open("new/red.glb.png"), int), 2)
     assert 0.1 < (np.abs(after - before).max(2) > 30).sum() / (before.min(2) < 250).sum() < 0.45
     assert not (tmp_path / "lake").exists()
+
+
+def test_a_moulded_shell_is_cut_where_its_seat_turns_into_its_back():
+    bend = np.linspace(0, np.pi / 2, 13)
+    profile = [(0, z) for z in np.linspace(1, 0.1, 10)]
+    profile += [(0.2 - 0.2 * np.cos(angle), -0.2 * np.sin(angle)) for angle in bend]
+    profile += [(y, -0.2) for y in np.linspace(0.3, 1.2, 10)]
+    vertices = [(x, y, z) for y, z in profile for x in np.linspace(-0.5, 0.5, 11)]
+    squares = [n for n in range(len(vertices) - 11) if n % 11 < 10]
+    faces = [face for n in squares for face in ((n, n + 1, n + 12), (n, n + 12, n + 11))]
+    shell = trimesh.Trimesh(vertices, faces)
+    parts = [Part(np.float32(shell.vertices), np.array(shell.faces), None)]
+    storeys = segments._Mesh(parts)._storeys(np.zeros(len(faces), int), np.array([0]))
+    heights = shell.triangles_center[:, 1]
+    assert not storeys[heights < 0.01].any() and storeys[heights > 0.2].all()
 
 
 def test_each_clause_changes_its_own_part(chair):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes import FakeEncoder, FakeVlm
 from tests.geometry import builders
-from tests.lakes import sql, trimarf
+from tests.lakes import ROOT, sql, trimarf
 from tests.models import checkpoints
 from trimarf_assets.editing import generation
 from trimarf_assets.editing.prompts import hidden_states
@@ -49,6 +49,15 @@ def test_the_mapping_finds_an_object_by_its_use_and_is_trained_once(lake, vlm, t
 
 def test_without_a_lake_it_says_what_it_needs(tmp_path, models):
     trimarf("generate", "a fox", "--out", tmp_path / "a.glb", "--lake", tmp_path / "no").fails("needs a lake")
+
+
+def test_a_lake_without_captions_or_with_too_few_is_named(lake, tmp_path):
+    command = ("generate", "a fox", "--out", tmp_path / "a.glb", "--lake")
+    trimarf(*command, lake, "--choice", 99).fails("--choice can be 3 at most")
+    trimarf(
+        "run", ROOT / "resources/samples/truck.glb", "--until", "objects", "--lake", tmp_path / "bare"
+    ).succeeds()
+    trimarf(*command, tmp_path / "bare").fails("no captioned object")
 
 
 def test_a_prompts_hidden_states_do_not_depend_on_its_batch(tmp_path):

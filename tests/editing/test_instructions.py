@@ -1,7 +1,7 @@
 import pytest
 
 from trimarf_assets.editing.finishes import finish_of
-from trimarf_assets.editing.instructions import changes_in, wishes_in
+from trimarf_assets.editing.instructions import changes_in, wishes_in, without_color
 from trimarf_assets.errors import TrimarfError
 
 
@@ -78,3 +78,8 @@ def test_a_colour_outranks_its_materials_own():
 )
 def test_a_description_asks_only_for_what_the_thing_itself_is_like(prompt, wished):
     assert [(change.part, change.words) for change in wishes_in(prompt)] == wished
+
+
+def test_a_colour_that_will_be_painted_on_does_not_choose_the_start():
+    prompts = ["Something red to sit on", "a sofa in dark blue", "an orange", "a wooden chair"]
+    assert [*map(without_color, prompts)] == ["something to sit on", "a sofa", "an orange", "a wooden chair"]

@@ -86,6 +86,8 @@ def edit(
         made_by = Path(editor or workshop.settings.orientation_encoder.model).name
         result = result.stating(instruction=instruction, made_by=made_by, license=license_, credit=credit)
         _deliver(result, out, workshop)
+    if any(change.part for change in changes):
+        say(f"Look at the picture. If the wrong place changed, try --choice {choice + 1}.")
 
 
 def generate(

@@ -11,7 +11,7 @@ from trimarf_assets.agents.subject import Row
 from trimarf_assets.digest import digest
 from trimarf_assets.editing import edits, mapping
 from trimarf_assets.editing.editors import need_extra
-from trimarf_assets.editing.instructions import wishes_in
+from trimarf_assets.editing.instructions import wishes_in, without_color
 from trimarf_assets.editing.originals import Workshop
 from trimarf_assets.editing.prompts import ReadableVlm, rough_prompts
 from trimarf_assets.editing.results import Result
@@ -47,12 +47,17 @@ def nearest(workshop: Workshop, prompts: Sequence[str], choice: int = 1, mapped:
     """For each prompt, the lake's object that fits it best, or `choice`th best."""
     if not workshop.lake:
         raise TrimarfError(
-            "Generating needs a lake to start from, or --model. `trimarf demo` makes a small one."
+            "Generating needs a lake to start from, or --model. "
+            "Name yours with --lake, or make a small one with `trimarf demo`."
         )
     db = query.connect(workshop.lake)
     usable, index = db.sql(_USABLE).to_arrow_table(), Index(db)
     if choice > len(rows := index.rows_of(usable["object_id"])):
-        raise TrimarfError(f"The lake has {len(rows)} captioned objects to start from.")
+        raise TrimarfError(
+            f"--choice can be {len(rows)} at most in this lake."
+            if len(rows)
+            else "The lake has no captioned object to start from. Add some with `trimarf run FOLDER`."
+        )
 
     def looks(captions: Sequence[Row], rough: Sequence[str]) -> mapping.Targets:
         found = np.array([index.look_of(row["object_id"]) for row in captions])
@@ -60,6 +65,7 @@ def nearest(workshop: Workshop, prompts: Sequence[str], choice: int = 1, mapped:
         vague = workshop.tools.image_text.embed_texts(rough[:: len(rough) // 100 + 1]).mean(0)
         return mapping.Targets(found, found.mean(0), -vague)
 
+    prompts = [without_color(prompt) for prompt in prompts]
     vectors = workshop.tools.image_text.embed_texts(prompts)
     if mapped:
         vectors = vectors + _pulls(workshop, prompts, workshop.settings.image_text.identity(), looks)

@@ -100,6 +100,14 @@ def wishes_in(prompt: str) -> list[Change]:
     return [*whole[:1], *parts]
 
 
+def without_color(prompt: str) -> str:
+    """Less the colour that the whole thing is to be given, which any start can take."""
+    for wish in wishes_in(prompt):
+        if wish.part is None and not wish.finish.material:
+            return re.sub(rf"(?: in)? {re.escape(wish.words)}\b,?", "", f" {_plain(prompt)}", count=1).strip()
+    return prompt
+
+
 def _plain(text: str) -> str:
     return " ".join(re.sub(r'[!?"]|\.$', " ", text.strip().lower().replace("’", "'")).split())
 
