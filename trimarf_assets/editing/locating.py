@@ -1,4 +1,4 @@
-"""Finding a named part: the encoder reads the views once, and judges each region by its patches."""
+"""Finding a named part: the encoder judges each region by its patches, and the likeliest close up."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,7 +82,7 @@ class Locator:
             "size": np.log(self._measures["share"]),
             "seams": self._segments.seams.clip(max=1),
         }
-        scores = sum(_WEIGHTS[kind] * values for kind, values in evidence.items())
+        scores = np.sum([_WEIGHTS[kind] * values for kind, values in evidence.items()], 0)
         best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
         close_ups = np.array([self._close_up(region) for region in self._segments.regions[best]]) @ wanted
         scores[best] += _WEIGHTS["close_up"] * (close_ups - close_ups.min())
@@ -156,7 +156,7 @@ def _cut_out(picture: np.ndarray, mask: np.ndarray) -> Image.Image:
     """A square around what the mask covers, on a ground from which it stands out."""
     cover = Image.fromarray(mask).resize(picture.shape[:2])
     rows, columns = np.nonzero(np.asarray(cover))
-    side = round(1.2 * max(np.ptp(rows), np.ptp(columns), len(picture) // 8))
+    side = round(1.2 * np.max([np.ptp(rows), np.ptp(columns), len(picture) // 8]))
     square = Image.new("RGB", (side, side), "white" if picture[rows, columns, :3].mean() < 190 else "gray")
     left, top = (int(side - each.min() - each.max()) // 2 for each in (columns, rows))
     square.paste(Image.fromarray(picture[..., :3]), (left, top), cover)
