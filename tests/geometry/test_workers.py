@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -117,3 +118,17 @@ def test_workers_end_with_their_parent():
         parent.kill()
     alive = psutil.wait_procs(children, timeout=20)[1]
     assert children and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+def test_a_child_process_that_leaves_its_workers_open_still_ends():
+    """Dagster's runs and steps are such children, in which Python calls no `atexit` hook."""
+    body = (
+        "from trimarf_assets.geometry.workers import *; kept = MeshWorkers(Limits(), 2);"
+        "kept.describe('views'); kept.describe('cloud')"
+    )
+    child = multiprocessing.get_context("spawn").Process(target=exec, args=(body, {}))
+    child.start()
+    child.join(40)
+    ended = child.exitcode
+    child.kill()
+    assert ended == 0

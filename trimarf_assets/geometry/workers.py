@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.util import Finalize
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -26,6 +27,8 @@ from trimarf_assets.settings.geometry import Axis, Cloud, Limits, Mesh, MeshOpti
 Rows = list[dict[str, Any]]
 
 _START_SECONDS = 300
+_BEFORE_QUEUES = 100
+"""A priority at exit, above those at which `multiprocessing` closes its own queues and locks."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class MeshWorkers:
         self._sizes: dict[str, int] = {}
         self._proven: set[str] = set()
         self._scratch: TemporaryDirectory[str] | None = None
+        self._at_exit: Finalize | None = None
         self._lock = threading.RLock()
 
     def render(self, jobs: Sequence[MeshJob], mesh: Mesh, views: Views) -> list[Rows | BadObject]:
@@ -83,6 +87,9 @@ class MeshWorkers:
             if self._scratch:
                 self._scratch.cleanup()
                 self._scratch = None
+            if self._at_exit:
+                self._at_exit.cancel()
+                self._at_exit = None
 
     @contextmanager
     def begin(
@@ -143,6 +150,8 @@ class MeshWorkers:
     def _schedule(self, stage: str, seconds: float, function: Callable[..., Any], *args: Any) -> Future[Any]:
         with self._lock:
             self._scratch = self._scratch or TemporaryDirectory(prefix="trimarf-", ignore_cleanup_errors=True)
+            # A child process, such as a run of Dagster's, calls no `atexit` hook and waits for its children.
+            self._at_exit = self._at_exit or Finalize(None, self.close, exitpriority=_BEFORE_QUEUES)
             if stage not in self._pools:
                 self._pools[stage] = ProcessPool(
                     self._sizes.setdefault(stage, self._processes),
