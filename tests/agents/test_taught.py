@@ -45,6 +45,17 @@ def test_a_plain_shader_shows_no_material():
     assert captioned(*claims, textured=True)[0]["caption"] in claims
 
 
+def test_the_model_is_kept_from_words_that_no_view_could_support():
+    def unsaid(**facts):
+        naming, describing = captioned(CAPTION, **facts)[1]
+        assert not naming.unsaid
+        return {"wooden", "glass", "red", "gray"}.intersection(describing.unsaid)
+
+    assert unsaid(textured=True) == set()
+    assert unsaid(textured=False) == {"wooden"}
+    assert unsaid(has_color=False) == {"wooden", "glass", "red"}
+
+
 def test_no_colour_is_a_persons_own_and_no_coloured_thing_is_untextured():
     def answer(chat, sample):
         if chat.max_tokens <= 12:

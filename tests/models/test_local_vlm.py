@@ -95,6 +95,8 @@ def test_smolvlm_matches_generate_over_two_turns_and_sees_a_picture_once():
 
     answer = vlm.reply([first])[0].samples[0]
     assert "red" in answer.text.lower()
+    assert " red" in answer.pieces
+    assert " red" not in vlm.reply([replace(first, unsaid=("blue", "red"))])[0].samples[0].pieces
     read.clear()
     second = replace(first, turns=(*first.turns, answer.text, "Describe it."), max_tokens=8)
     other = Chat((), ("Name a fruit.",), seed=0, samples=2, temperature=0.7, max_tokens=3)

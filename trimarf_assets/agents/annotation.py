@@ -8,6 +8,7 @@ from trimarf_assets.agents.dialogue import Interview, confidence_columns, hold
 from trimarf_assets.agents.lens import Lens, read_lens
 from trimarf_assets.agents.names import name_in, name_in_hint
 from trimarf_assets.agents.naming import Namer, Verdict, front_first, typical_first
+from trimarf_assets.agents.stated import unseen_words
 from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.agents.words import words
 from trimarf_assets.errors import BadObject
@@ -26,10 +27,11 @@ class _Case:
     interviews: list[Interview] = field(default_factory=list)
     verdict: Verdict | None = None
 
-    def ask(self, views: Sequence[str], kind: str) -> Interview:
+    def ask(self, views: Sequence[str], kind: str, is_checked: bool = False) -> Interview:
         name = self.verdict.name if self.verdict else "object"
+        unsaid = unseen_words(name, self.subject.rows("renders")[0]) if is_checked else ()
         images = tuple(self.subject.images()[view] for view in views)
-        self.interviews.append(Interview(self.subject, views[0], images, kind, name))
+        self.interviews.append(Interview(self.subject, views[0], images, kind, name, unsaid))
         return self.interviews[-1]
 
     def answers(self, kind: str) -> list[Interview]:
@@ -44,14 +46,16 @@ def dialogue_candidates(
     cases = [_Case(subject, _showings(subject, settings, namer)) for subject in objects]
     if namer:
         _name(cases, namer, settings.naming, models)
-    dialogue, (turns, count) = settings.dialogue, settings.describing
+    dialogue, (turns, count), is_taught = settings.dialogue, settings.describing, settings.recipe == "taught"
     count = count or max((len(case.showings) for case in cases), default=1)
     # An object whose best views were all declined is shown once more, from its next best.
     for chosen in (slice(count), slice(count, count + 1)):
         waiting = [case for case in cases if not case.answers("description")]
-        interviews = [case.ask(views, "description") for case in waiting for views in case.showings[chosen]]
+        interviews = [
+            case.ask(views, "description", is_taught) for case in waiting for views in case.showings[chosen]
+        ]
         hold(interviews, turns, dialogue.samples, dialogue.temperature, models.captioner)
-    return [_candidates(case, settings.recipe == "taught") for case in cases]
+    return [_candidates(case, is_taught) for case in cases]
 
 
 def _lens(settings: Method) -> Lens | None:

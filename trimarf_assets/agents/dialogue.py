@@ -29,6 +29,7 @@ class Interview:
     images: tuple[bytes, ...]
     kind: str
     name: str = "object"
+    unsaid: tuple[str, ...] = ()
     dialogues: list[tuple[Sample, ...]] = field(default_factory=list)
     """The answers of each dialogue that the VLM has not declined."""
     usage: Usage = field(default_factory=Usage)
@@ -62,6 +63,7 @@ class Interview:
             temperature=temperature,
             max_tokens=turn.max_tokens,
             opening=opening[:1].upper() + opening[1:],
+            unsaid=self.unsaid,
         )
 
 

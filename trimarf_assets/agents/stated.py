@@ -118,3 +118,9 @@ def claims_unseen(text: str, name: str, render: Mapping[str, Any], is_small: boo
         return True  # it was taught that word for a file with no colours
     guessed = set(materials) - {"glass"} if is_small else _SMOOTH.intersection(materials)
     return has_own_colors(render) and render["textured"] is False and bool(guessed)
+
+
+def unseen_words(name: str, render: Mapping[str, Any]) -> tuple[str, ...]:
+    """The colours and materials that the small VLM could only be inventing."""
+    others = (word for word in (*COLOR_WORDS, *MATERIAL_WORDS) if word not in name)
+    return tuple(word for word in others if claims_unseen(word, name, render, is_small=True))

@@ -48,10 +48,16 @@ class LocalVlm:
                 self.decoder = SharingDecoder(self.backbone, sizes)
 
     def reply(self, chats: Sequence[Chat]) -> list[Reply]:
-        drafts = {c: [Draft(c, sample, self._stop_tokens) for sample in range(c.samples)] for c in chats}
         with self._turn:
+            drafts = {chat: self._drafts(chat) for chat in chats}
             prompt_lengths = self._complete([draft for own in drafts.values() for draft in own])
             return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
+
+    def _drafts(self, chat: Chat) -> list[Draft]:
+        spelt = (self.tokenizer.encode(f" {word}", add_special_tokens=False) for word in chat.unsaid)
+        # transformers gives the tokens themselves, and the `tokenizers` library an object that holds them.
+        barred = [tokens[0] for each in spelt if len(tokens := getattr(each, "ids", each)) == 1]
+        return [Draft(chat, sample, self._stop_tokens, barred) for sample in range(chat.samples)]
 
     @inference()
     def states(self, chats: Sequence[Chat], count: int) -> np.ndarray:

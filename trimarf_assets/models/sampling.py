@@ -12,8 +12,8 @@ from trimarf_assets.models.vlm import Chat, Sample
 class Draft:
     """One answer while it is being written."""
 
-    def __init__(self, chat: Chat, sample: int, stop_tokens: Collection[int]) -> None:
-        self.chat = chat
+    def __init__(self, chat: Chat, sample: int, stop_tokens: Collection[int], barred: Sequence[int]) -> None:
+        self.chat, self.barred = chat, list(barred)
         self._seed = chat.seed + sample
         self._stop_tokens = stop_tokens
         self.restart()
@@ -49,10 +49,14 @@ def draw(drafts: Sequence[Draft], logits: torch.Tensor) -> torch.Tensor:
     """
     logprobs = logits.float().log_softmax(-1)
     temperatures = logprobs.new_tensor([[draft.chat.temperature] for draft in drafts])
-    cumulative = (logprobs / temperatures.clamp(min=1e-3)).softmax(-1).cumsum(-1)
+    scores = logprobs / temperatures.clamp(min=1e-3)
+    for row, draft in zip(scores, drafts, strict=True):
+        if draft.barred:
+            row[draft.barred] = -torch.inf
+    cumulative = scores.softmax(-1).cumsum(-1)
     rolls = logprobs.new_tensor([[1 - draft.dice.random()] for draft in drafts]) * cumulative[:, -1:]
     sampled = torch.searchsorted(cumulative, rolls)
-    tokens = torch.where(temperatures > 0, sampled, logprobs.argmax(-1, keepdim=True))
+    tokens = torch.where(temperatures > 0, sampled, scores.argmax(-1, keepdim=True))
     chosen = zip(drafts, tokens[:, 0].tolist(), logprobs.gather(-1, tokens)[:, 0].tolist(), strict=True)
     for draft, token, logprob in chosen:
         draft.tokens.append(token)

@@ -22,6 +22,8 @@ class Chat:
     """Words that the answer starts with. A local model is forced to; a remote one is asked to."""
     schema: str | None = None
     """A JSON schema, as text, that a server may hold the answer to. The question must ask for it too."""
+    unsaid: tuple[str, ...] = ()
+    """Words that a local model is kept from writing, where it has one token for the word."""
 
 
 @dataclass(frozen=True)
