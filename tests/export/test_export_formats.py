@@ -109,6 +109,22 @@ def test_huggingface_loads_offline_with_its_pictures_decoded(shelf, tmp_path, on
     assert r"| \[CC\]\(http\:\/\/x\) \| \<b\> | 1 |" in card and "| Not stated | 2 |" in card
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize(
+    ("form", "column"), [("huggingface", "caption"), ("webdataset", "txt"), ("trellis", "caption")]
+)
+def test_datasets_never_serves_another_export_of_that_name_from_its_cache(shelf, tmp_path, form, column):
+    import datasets
+
+    shelf.group(ball=("a", "train"))
+    for project, caption in [("one", "A red ball."), ("one", "A tan ball."), ("two", "A big ball.")]:
+        shelf.decide("ball", "edit", caption)
+        out = tmp_path / project / "dataset"
+        shelf.export(out, "--format", form, "--where", "source_id = 'ball'").succeeds()
+        rows = datasets.load_dataset(str(out), split="train", cache_dir=str(tmp_path / "cache"))
+        assert list(rows[column]) == [caption]
+
+
 def test_huggingface_has_the_splits_with_typed_traits_and_fields(shelf, tmp_path):
     import datasets
 

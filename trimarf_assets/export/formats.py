@@ -8,11 +8,13 @@ from pathlib import Path
 
 import yaml
 
+from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export import trellis, writers
 from trimarf_assets.export.destination import IsExport
 from trimarf_assets.export.writers import Chunks
 from trimarf_assets.settings import Settings
+from trimarf_assets.settings.method import file_digest
 from trimarf_assets.shipped import RESOURCES
 from trimarf_assets.text import as_markdown
 
@@ -80,19 +82,20 @@ def _cap3d(chunks: Chunks, path: Path, about: About) -> None:
 
 
 def _webdataset(chunks: Chunks, folder: Path, about: About) -> None:
-    chunks = _begin_folder(chunks, folder, about, {"train": "*.tar"})
-    for number, shard in enumerate(writers.split(chunks, SHARD_BYTES, TAR_SAMPLES)):
+    for number, shard in enumerate(writers.split(_begin_folder(chunks, folder), SHARD_BYTES, TAR_SAMPLES)):
         writers.write_tar(shard, folder / f"shard-{number:06d}.tar")
+    _write_card(folder, about, {"train": "*.tar"})
 
 
 def _huggingface(chunks: Chunks, folder: Path, about: About) -> None:
     """Each chunk is of one split, and they come in the order of `in_split_order`."""
     files = {name: f"data/{name}-*.parquet" for name in map(_split_name, in_split_order(about.splits))}
-    chunks = _begin_folder(map(writers.with_pictures, chunks), folder, about, files)
+    chunks = _begin_folder(map(writers.with_pictures, chunks), folder)
     (folder / "data").mkdir()
     for name, own in groupby(chunks, lambda rows: _split_name(rows["split"][0].as_py())):
         for number, shard in enumerate(writers.split(own, SHARD_BYTES)):
             writers.write_parquet(shard, folder / "data" / f"{name}-{number:05d}.parquet")
+    _write_card(folder, about, files)
 
 
 def in_split_order(splits: Iterable[str | None]) -> list[str | None]:
@@ -105,19 +108,28 @@ def _split_name(split: str | None) -> str:
 
 
 def _trellis(chunks: Chunks, folder: Path, about: About) -> None:
-    trellis.write(_begin_folder(chunks, folder, about, {"train": "metadata.csv"}), folder)
+    trellis.write(_begin_folder(chunks, folder), folder)
+    _write_card(folder, about, {"train": "metadata.csv"})
 
 
-def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: Mapping[str, str]) -> Chunks:
-    """Writes the card. The rows that it returns write the attribution as they pass."""
+def _begin_folder(chunks: Chunks, folder: Path) -> Chunks:
+    """The rows that it returns write the attribution as they pass."""
     folder.mkdir()
+    return writers.attributed(chunks, folder / "attribution.csv")
+
+
+def _write_card(folder: Path, about: About, data_files: Mapping[str, str]) -> None:
     files = [{"split": split, "path": path} for split, path in data_files.items()]
+    # `datasets` keys its cache by the folder's name and the card's `configs`, and never looks at the files.
+    contents = digest(
+        [file_digest(path) for glob in data_files.values() for path in sorted(folder.glob(glob))]
+    )
     # The hub takes only a language's code, not its name.
     code = "en" if about.settings.is_english else about.settings.language.lower().partition("-")[0]
     head = {
         "language": [code] if len(code) <= 3 else [],
         "tags": ["3d"],
-        "configs": [{"config_name": "default", "data_files": files}],
+        "configs": [{"config_name": "default", "description": f"Export {contents}", "data_files": files}],
     }
     card = (RESOURCES / "templates" / "dataset_card.md").read_text(encoding="utf-8")
     text = card.format(
@@ -129,7 +141,6 @@ def _begin_folder(chunks: Chunks, folder: Path, about: About, data_files: Mappin
         ),
     )
     (folder / "README.md").write_text(text, encoding="utf-8")
-    return writers.attributed(chunks, folder / "attribution.csv")
 
 
 def _model_name(model: str) -> str:
