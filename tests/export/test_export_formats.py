@@ -13,6 +13,7 @@ from pyarrow import parquet
 from tests.lakes import files_of, sql, trimarf
 from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.export import formats, run
+from trimarf_assets.geometry.cameras import VIEW_SETS
 
 EVERYTHING = ("--views", "--cameras", "--clouds")
 AWKWARD = 'A "tin", 5″ tall;\r\nits lid says \\N 缶.'
@@ -58,6 +59,7 @@ def test_parquet(shelf, tmp_path):
     stored = sql(shelf.path, "SELECT object_id, caption FROM captions")
     assert dict(zip(frame.object_id, frame.caption, strict=True)) == dict(stored) and len(frame) == 3
     for row in frame.itertuples():
+        assert list(row.views) in (VIEW_SETS["axis4"], VIEW_SETS["oblique4"]) and "front" in row.views[0]
         assert [camera["view"] for camera in row.cameras] == list(row.views) and len(row.images) == 4
         assert_belongs_together(row.name, Image.open(io.BytesIO(row.images[1])), row.cloud, row.cameras[1])
 

@@ -9,12 +9,16 @@ import polars as pl
 import pyarrow as pa
 
 from trimarf_assets.export.selection import MEMORY
+from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.store import Lake, among, by_partition
 from trimarf_assets.lake.table import Table
 
 _POINT = 6
 """x, y, z, red, green and blue."""
+_VIEWS = [*VIEW_SETS["axis6"], *VIEW_SETS["oblique8"]]
+_IN_ORDER = f"ORDER BY list_position({_VIEWS}, view), view"
+"""As they are drawn, which is with the front first."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,13 @@ class Attacher:
     def _of_renders(self, rows: pa.RecordBatch) -> Iterator[tuple[str, pa.Array]]:
         if not (self._extras.views or self._extras.cameras):
             return
-        columns = {"views": "list(view ORDER BY view)"}
+        columns = {"views": f"list(view {_IN_ORDER})"}
         if self._extras.views:
-            columns["images"] = "list(image ORDER BY view)"
+            columns["images"] = f"list(image {_IN_ORDER})"
         if self._extras.cameras:
             camera = f"{{view: view, pose: {_matrix('camera_pose')}, yfov: camera_yfov, blank: blank}}"
             columns |= {
-                "cameras": f"list({camera} ORDER BY view)",
+                "cameras": f"list({camera} {_IN_ORDER})",
                 "transform": f"any_value({_matrix('transform')})",
             }
         found = self._read(
