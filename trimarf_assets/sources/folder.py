@@ -1,11 +1,12 @@
 """The objects in a folder."""
 
 import os
+import posixpath
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path, PurePosixPath
 
 from trimarf_assets.geometry.files import ModelFile, list_models
@@ -44,7 +45,7 @@ def folder_rows(
     others = {inner.relative_to(root).as_posix() for inner in inner_sources}
     # Below another source, only what this one already holds is its own.
     own = (p for p in _models(root, places, held) if composed(p) in held or not _is_under(p, others))
-    paths = list(dict.fromkeys(islice(own, limit)))
+    paths = _originals_first(dict.fromkeys(islice(own, limit)))
     described = inspector.describe([(ModelFile(root, path), by_path.get(printable(path))) for path in paths])
     rows, locked, notes = [], set(), []
     for path, key, facts in zip(paths, keys(paths), described, strict=True):
@@ -92,6 +93,12 @@ def _models(root: Path, places: Iterable[str], held: Collection[str]) -> Iterato
         if (root / place).exists():
             paths = list_models(root, place, lambda path: composed(path) in held)
             yield from (path for path in paths if path == place or not is_twin(path))
+
+
+def _originals_first(paths: Iterable[str]) -> list[str]:
+    """`fox.glb` before `fox copy.glb`, as the earlier of two copies counts as the original."""
+    folders = groupby(paths, posixpath.dirname)
+    return [path for _, own in folders for path in sorted(own, key=posixpath.splitext)]
 
 
 def _is_under(path: str, places: Collection[str]) -> bool:
