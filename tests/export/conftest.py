@@ -36,9 +36,9 @@ class Shelf:
         }
         self._lake.append(REVIEW_DECISIONS, pa.Table.from_pylist([row], REVIEW_DECISIONS.schema))
 
-    def correct(self, name, **traits):
+    def correct(self, name, what="trait", **traits):
         row = self._objects.filter(object_id=self.ids[name]).row(0, named=True)
-        row |= {"kind": "trait", "corrected_at": datetime.now(UTC)}
+        row |= {"kind": what, "corrected_at": datetime.now(UTC)}
         rows = [row | {"correction_id": name + key, "name": key, "value": v} for key, v in traits.items()]
         self._lake.append(CORRECTIONS, pa.Table.from_pylist(rows, CORRECTIONS.schema))
 

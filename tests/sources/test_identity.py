@@ -163,3 +163,26 @@ def test_a_data_set_does_not_bring_back_what_was_taken_down(lake, mirror):
     shutil.rmtree(lake.parent / "cache" / "indexes")
     catalog(lake)
     assert sql(lake, "SELECT export_id FROM objects") == [("other",)]
+
+
+@pytest.mark.parametrize("order", [["m", "a.csv"], ["a.csv", "m"]])
+def test_a_run_says_once_that_two_sources_list_the_same_file(lake, tmp_path, order):
+    write_files(tmp_path / "m", "a.stl", "b.stl")
+    shutil.copy(tmp_path / "m" / "b.stl", tmp_path / "copy.stl")
+    (tmp_path / "a.csv").write_text("path,sku\nm/a.stl,007\ncopy.stl,008")
+    first, second = (tmp_path / name for name in order)
+    catalog(lake, write_files(tmp_path / "other", "c.stl"))
+    [together] = survey(lake, first, second).notes
+    catalog(lake, first)
+    [later] = survey(lake, second).notes
+    for note in (together, later):
+        assert f"both list 1 of the files, such as {tmp_path / 'm' / 'a.stl'}." in note
+    catalog(lake, second)
+    assert survey(lake).notes == []
+
+
+def test_a_file_enters_before_those_that_are_named_after_it(lake, tmp_path):
+    catalog(
+        lake, write_files(tmp_path / "m", "fox copy.stl", "fox (1).stl", "fox-2.stl", "fox.stl", "elk.stl")
+    )
+    assert list(ids(lake))[:2] == ["elk.stl", "fox.stl"]

@@ -36,6 +36,7 @@ _REASONS = {
     "ungrouped": "not grouped yet",
     "copy": "copies of one that was written",
     "elsewhere": "outside that folder",
+    "same_file": "sharing a file and its sidecar with another object",
     "no_file": "with no file of their own to lie beside",
     "foreign": "whose sidecar is someone else's or was edited",
 }
@@ -106,7 +107,13 @@ def _sidecars(lake: Lake, folder: Path, wanted: Filter, extras: Extras, progress
     with TemporaryDirectory(prefix="trimarf-") as scratch, _shipment(lake, wanted, Path(scratch)) as shipment:
         rows = _counted(shipment.rows(_TEXT_ROWS, False, with_files=True), shipment.size, progress)
         shipment.leave_out(xmp.write(rows, folder, beside, shipment.further, lake.settings()))
-        return _summary([folder], shipment)
+        done = _summary([folder], shipment)
+    if beside and (strays := xmp.strays(folder)):
+        done.notes.append(
+            f"Sidecars of an earlier export that now lie beside no model: {len(strays):,}, "
+            f"such as {strays[0]}. You can delete them."
+        )
+    return done
 
 
 def _check(extras: Extras, form: str, is_folder: bool) -> None:

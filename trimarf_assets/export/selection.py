@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export.exclusion import bar, lies_under
+from trimarf_assets.export.same_file import IS_SPOKEN_FOR, merged_captions
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.schemas import OBJECTS, TURN
@@ -70,7 +71,7 @@ class Filter:
     nsfw: bool = False
     one_per_content: bool = False
     under: Path | None = None
-    """Only the objects whose files lie in this folder."""
+    """Only the objects whose files lie in this folder, and one for each file."""
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,10 @@ class Shipment:
         if wanted.licenses:
             check_known(db, "FROM objects", "license", _lowered(wanted.licenses))
         self.notes = bar(db, wanted.exclude) if wanted.exclude else []
+        captions = merged_captions(db) if wanted.under else "captions"
         judged = f"""
             FROM (SELECT *, {_why_left_out(wanted)} AS {_WHY}
-                FROM captions LEFT JOIN traits USING (object_id))
+                FROM {captions} AS captions LEFT JOIN traits USING (object_id))
             JOIN (SELECT object_id, batch, content_hash, {TURN} AS "in turn" FROM objects) USING (object_id)
         """
         try:
@@ -203,6 +205,7 @@ def _why_left_out(wanted: Filter) -> str:
     reasons = {}
     if wanted.under:
         reasons["elsewhere"] = f"NOT {lies_under(wanted.under)}"
+        reasons["same_file"] = IS_SPOKEN_FOR
     if wanted.licenses:
         reasons["license"] = f"({among('lower(license)', _lowered(wanted.licenses))}) IS NOT true"
     if wanted.where is not None:

@@ -42,6 +42,12 @@ def write(
     return skipped
 
 
+def strays(folder: Path) -> list[Path]:
+    """Our sidecars whose models have been renamed, moved or deleted."""
+    sidecars = folder.rglob("*.*.xmp")
+    return sorted(path for path in sidecars if not os.path.lexists(path.with_suffix("")) and _ours(path))
+
+
 def _place(file: dict[str, Any], taken: set[str]) -> str:
     """A manifest's objects may share a path, and have one that no disk would take."""
     place = f"{file['source']}/{file['path']}"
@@ -100,11 +106,18 @@ def _signed(packet: bytes) -> bytes:
     return packet + f"<!-- trimarf {hashlib.sha256(packet).hexdigest()} -->\n".encode()
 
 
+def _ours(path: Path) -> bytes | None:
+    """Its contents, if it is a sidecar as an export wrote it."""
+    if not (os.access(path, os.R_OK) and path.is_file()) or path.is_symlink():
+        return None
+    data = path.read_bytes() if path.stat().st_size < _LARGEST else b""
+    return data if data == _signed(data.rpartition(b"<!--")[0]) else None
+
+
 def _put(path: Path, data: bytes) -> bool:
     """False where someone else's file is in the way."""
     if os.path.lexists(path):
-        is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size < _LARGEST
-        if not (is_plain and (old := path.read_bytes()) == _signed(old.rpartition(b"<!--")[0])):
+        if not (old := _ours(path)):
             return False
         if old == data:  # a new date would have a library read it again
             return True

@@ -15,7 +15,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
 from trimarf_assets.lake.state import State
-from trimarf_assets.lake.store import Lake, literal
+from trimarf_assets.lake.store import Lake, among, literal
 from trimarf_assets.sources.census import DESCRIPTION, Census, on_disk
 from trimarf_assets.sources.identity import Row
 from trimarf_assets.sources.layouts import REMOTE_CONTENT
@@ -75,7 +75,7 @@ class Survey:
             census.confirmed,
             census.inspector.unread,
         )
-        self.notes += census.notes
+        self.notes += census.notes + self._listed_twice()
         self.faults += census.inspector.faults
         if census.refused:
             self.notes.append(f"Left out, as taken down: {census.refused:,} of the files.")
@@ -165,6 +165,35 @@ class Survey:
             raise TrimarfError(
                 f"An index of {source.name} is damaged: {str(error).splitlines()[0]}"
             ) from None
+
+    def _listed_twice(self) -> list[str]:
+        """Of the files that enter the lake for a second time, through another source."""
+        sources = self._registry.sources.values()
+        local = [source.name for source in sources if source.kind in ("folder", "manifest")]
+        if len(local) < 2 or all(source.kind != "manifest" for source in sources):
+            return []
+        pairs = self.db.execute(f"""
+            WITH here AS (
+                SELECT source, uri, object_id NOT IN (SELECT object_id FROM objects) AS is_new FROM (
+                    SELECT object_id, source, uri, missing FROM listed
+                    UNION ALL
+                    SELECT object_id, source, uri, missing FROM objects ANTI JOIN listed USING (object_id)
+                )
+                WHERE NOT missing AND {among("source", local)}
+            )
+            SELECT first.source, second.source, count(DISTINCT uri), min(uri)
+            FROM here AS first JOIN here AS second USING (uri)
+            WHERE second.is_new AND first.source <> second.source
+                AND (NOT first.is_new OR first.source < second.source)
+            GROUP BY ALL ORDER BY ALL
+        """).fetchall()
+        return [
+            f"The sources `{first}` and `{second}` both list {files:,} of the files, such as {example}. "
+            "Each of those becomes two objects, which are reviewed apart, and a manifest's columns go only "
+            "to its own. An XMP sidecar beside the file has the columns of both. "
+            "For one object a file, give only one of the sources to a new lake."
+            for first, second, files, example in pairs
+        ]
 
     def _drop_refused(self) -> None:
         """Of the data sets' rows: the repeated, and what was taken down, but for copies in the catalog."""
