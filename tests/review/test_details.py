@@ -48,6 +48,13 @@ def test_corrections_reach_the_views_and_can_be_taken_back(page, doubtful, can, 
         assert name in correct(page, can, **{name: (None, value)})["error"]
 
 
+def test_a_card_has_the_fields_as_they_are_after_a_correction(page, can):
+    [saved] = correct(page, can, kind=(None, "seat"), legs=(None, "4"))["rows"]
+    [listed] = page.rows(status="", text="vase")
+    for row in (saved, listed):
+        assert {field["name"]: field["value"] for field in row["fields"]} == {"kind": "seat", "legs": "4"}
+
+
 def test_all_six_sides_are_drawn_from_the_file(page):
     views = page.ask("sides", **page.identity(*page.rows(text="vase")))["views"]
     assert [view["view"] for view in views] == ["front", "back", "left", "right", "top", "bottom"]

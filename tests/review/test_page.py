@@ -261,11 +261,14 @@ def test_a_narrow_window_shows_everything_and_many_cards_are_decided_at_once(dou
     tab.locator("#field-kind").select_option("seat")
     tab.locator("#trait-is_scene").select_option("yes")
     one.presses("Enter", "kind: seat (by reviewer 1)", "#details")
+    one.sees("still waits: A accepts it", "#last")
     assert sql(doubtful, "SELECT count(*) FROM traits WHERE is_scene") == [(1,)]
     one.presses("u", "Undone", "#last")
     assert sql(doubtful, "FROM stg_corrections") == []
 
     one.opens("Gallery", cards=3)
+    kinds = sql(doubtful, "SELECT 'kind: ' || kind FROM captions ORDER BY 1")
+    assert sorted(tab.locator("#cards .fields").all_text_contents()) == [kind for (kind,) in kinds]
     for field in tab.locator("#filters > *").all():
         expect(field).to_be_in_viewport(ratio=0.99)
     tab.get_by_role("checkbox").first.click()

@@ -14,7 +14,7 @@ from trimarf_assets.lake.store import Lake
 from trimarf_assets.review import dealing, evidence, listing
 from trimarf_assets.review.dealing import Deal, Hand
 from trimarf_assets.review.decisions import Decision, record
-from trimarf_assets.review.details import Correction, correct, details
+from trimarf_assets.review.details import Correction, correct, details, with_fields
 from trimarf_assets.review.evidence import OneObject
 from trimarf_assets.review.listing import Filter, Text
 from trimarf_assets.review.rating import Comparison, Rating
@@ -97,7 +97,7 @@ class Desk:
     def objects(self, wanted: Search) -> dict:
         if not wanted.like.strip():
             rows = listing.page(self._lake, wanted, _PAGE)
-            return {"rows": rows, "more": len(rows) == _PAGE}
+            return {"rows": with_fields(self._lake, rows), "more": len(rows) == _PAGE}
         from trimarf_assets.search.conditions import split_conditions
         from trimarf_assets.search.finding import by_text
 
@@ -105,7 +105,7 @@ class Desk:
         where = " AND ".join(each for each in (*conditions, wanted.where()) if each != "true")
         with self._turn("search"):
             hits = by_text(self._lake, text, _PAGE, where)
-        return {"rows": listing.among_hits(self._lake, hits), "more": False}
+        return {"rows": with_fields(self._lake, listing.among_hits(self._lake, hits)), "more": False}
 
     def total(self, wanted: Filter) -> int:
         return listing.total(self._lake, wanted)
@@ -138,7 +138,7 @@ class Desk:
             else correct(self._lake, self._reviewer, step.corrections)
         )
         batches = {part.object_id: part.batch for part in step.decisions or step.corrections}
-        rows = listing.rows_of(self._lake, batches)
+        rows = with_fields(self._lake, listing.rows_of(self._lake, batches))
         return {"stored": len(stored), "conflicts": conflicts, "rows": rows}
 
     def ask(self, asked: Question) -> dict:

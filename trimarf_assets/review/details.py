@@ -59,6 +59,21 @@ def details(lake: Lake, wanted: OneObject) -> list[dict]:
     ]
 
 
+def with_fields(lake: Lake, rows: list[dict]) -> list[dict]:
+    """A listing's rows, each with the `fields` that its card shows: those that have an answer."""
+    forms, answers = lake.settings().fields, {}
+    if forms and rows:
+        db = query.connect(lake, {row["batch"] for row in rows})
+        found = query.rows(db, f"FROM stg_answers WHERE {among('object_id', [r['object_id'] for r in rows])}")
+        answers = {(each["object_id"], each["field"]): each["value"] for each in found}
+
+    def fields(object_id: str) -> list[dict]:
+        values = ((name, form, answers.get((object_id, name))) for name, form in forms.items())
+        return [{"name": name, "type": form.kind, "value": value} for name, form, value in values if value]
+
+    return [row | {"fields": fields(row["object_id"])} for row in rows]
+
+
 def correct(lake: Lake, reviewer: str, corrections: Sequence[Correction]) -> Recorded:
     """In one commit. An object gets all of its corrections or, if one is in conflict, none."""
     forms = {"trait": _TRAITS, "field": lake.settings().fields}

@@ -153,7 +153,8 @@ async function saveDetails({ row, values }, details) {
   if (!corrections.length) return;
   const reversed = corrections.map((made) => ({ ...made, replaces: made.value, value: made.replaces }));
   await save([row], { corrections }, { corrections: reversed });
-  update({ said: `Corrected ${corrections.map((made) => made.name).join(", ")} of ${row.source_id}.` });
+  const left = row.status === "review" ? " Its caption still waits: A accepts it." : "";
+  update({ said: `Corrected ${corrections.map((made) => made.name).join(", ")} of ${row.source_id}.${left}` });
 }
 
 export function undoLast() {

@@ -5,12 +5,20 @@ import { element, spaced } from "./elements.js";
 const YES_OR_NO = { true: "yes", false: "no" };
 const title = ({ kind, name }) => spaced(kind === "trait" ? name.replace(/^(is|has)_/, "") : name);
 
+const worded = ({ type, value }) => (type === "boolean" ? YES_OR_NO[value] : value);
+
+/** For a card. */
+export function fieldList(fields) {
+  const line = (field) => element("span", { dir: "auto" }, `${title(field)}: `, element("b", {}, worded(field)));
+  return fields.length > 0 && element("p", { className: "fields" }, ...fields.map(line));
+}
+
 /** A trait that the object lacks is left out, unless a person said so. */
 export function detailChips(details) {
   const told = details.filter(({ kind, value, corrected }) => kind === "field" || corrected || (value ?? "false") !== "false");
   return told.map((detail) => {
-    const { kind, type, value, reviewer, meaning } = detail;
-    const said = type === "boolean" ? YES_OR_NO[value] : value;
+    const { kind, reviewer, meaning } = detail;
+    const said = worded(detail);
     const text = kind === "trait" && said === "yes" ? title(detail) : `${title(detail)}: ${said ?? "no answer"}`;
     const by = reviewer ? ` (by ${reviewer})` : "";
     return element("span", { className: `chip ${kind} ${reviewer ? "corrected" : ""}`, title: meaning ?? "", dir: "auto" }, text + by);

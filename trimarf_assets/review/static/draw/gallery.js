@@ -1,6 +1,7 @@
 // The rows as cards.
 
 import { state } from "../store.js";
+import { fieldList } from "./details.js";
 import { $, count, element, fill, isOutdated, setText, statusChip } from "./elements.js";
 
 export function drawGallery() {
@@ -27,6 +28,7 @@ function contents(row, place) {
   const parts = [
     element("div", { className: "picture" }),
     element("p", { className: "text", dir: "auto" }, row.caption),
+    fieldList(row.fields),
     element("p", { className: "meta" }, statusChip(row), element("bdi", {}, row.source_id)),
   ];
   return [
