@@ -8,7 +8,7 @@ row of weights is rounded to a scale of its own.
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 
 import torch
 
@@ -48,9 +48,12 @@ class Int8Linear:
         self.out_features, self.in_features = sum(map(len, weights)), weights[0].shape[1]
         # Without VNNI, pairs of products are summed in 16 bits, which whole bytes would overflow.
         limit = 127 if has_avx512("vnni") else 63
-        # In pieces that stay in the processor's cache.
-        pieces = [_rounded(rows.float(), limit) for weight in weights for rows in weight.split(_USUAL_ROWS)]
-        integers, units = map(torch.cat, zip(*pieces, strict=True))
+        integers = torch.empty(self.out_features, self.in_features, dtype=torch.int8)
+        units, start = torch.empty(self.out_features, 1), 0
+        # In pieces that stay in the processor's cache. None is kept, so the next reuses its memory.
+        for rows in chain.from_iterable(weight.split(_USUAL_ROWS) for weight in weights):
+            place = slice(start, start := start + len(rows))
+            integers[place], units[place] = _rounded(rows.float(), limit)
         self._weight, self._calls = onednn.plain_int8(integers), count(1)
         self._units = units[:, 0] / BLOCK
         self._zeros = torch.zeros(self.out_features, dtype=torch.long)
