@@ -35,7 +35,9 @@ class Daemon:
             target = self._repository.get_sensor_def(name)
             context = dg.build_sensor_context(instance_ref=self.instance.get_ref(), **given)
         with context:
-            return {request.tags[WORK_TAG]: request for request in target.evaluate_tick(context).run_requests}
+            tick = target.evaluate_tick(context)
+        self.why_not = tick.skip_message
+        return {request.tags[WORK_TAG]: request for request in tick.run_requests}
 
     def queue(self, request):
         return self.instance.create_run_for_job(self._job, tags=request.tags)

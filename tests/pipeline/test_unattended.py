@@ -68,6 +68,41 @@ def test_with_a_spent_budget_the_schedule_finishes_what_was_paid_for(lake, monke
     assert 0 < left["review_flags"] == left["candidate_captions"] < 3
 
 
+def test_a_budget_too_small_for_a_request_stops_the_schedule_until_it_is_raised(lake, monkeypatch):
+    daemon = Daemon(lake)
+    with Server() as server:
+        remote = ["model=test", f"base_url={server.url}", "input_price=1", "output_price=1", "budget=0.0001"]
+        Change(open_lake(lake), pairs=[f"vlm.{pair}" for pair in remote]).apply()
+        [(batch, request)] = daemon.tick("watch").items()
+        assert not daemon.run(request).success
+        with monkeypatch.context() as patch:
+            patch.setattr(automation, "_FIRST_PAUSE", 0)
+            assert daemon.tick("watch") == {} and "vlm.budget" in daemon.why_not
+        out = trimarf("status", "--lake", lake).out
+        assert "Stopped: 3 objects wait" in out and "--set vlm.budget" in out and " left\n" not in out
+
+        said = trimarf("run", "--lake", lake, "--set=vlm.budget=5", "--until=objects").succeeds().err
+        assert said.startswith("vlm.budget: 0.0001 → 5.0\nSaved the settings.")
+        assert "Stopped" not in trimarf("status", "--lake", lake).out
+        assert daemon.settle("watch")[0] == batch
+
+    changes = ("--set=vlm.budget=9", "--set=views.size=128", "--set=gate.threshold=0.3")
+    out = trimarf("run", "--lake", lake, "--dry-run", *changes).succeeds().out
+    [(spent,)] = sql(lake, "SELECT sum(cost) FROM spending")
+    assert f"the budget is $9, of which ${spent:.4f} is already spent" in out
+    assert "Changing views.size redoes" in out
+
+
+def test_a_stopped_run_says_how_to_finish(lake, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Runner, "run", interrupt)
+        stopped = trimarf("run", "--lake", lake, "--set=gate.threshold=0.3")
+    assert stopped.code == 130 and "the same command finishes it" in stopped.err
+
+
 def test_a_source_out_of_reach_holds_up_no_object_that_was_already_drawn(tmp_path, models, monkeypatch):
     monkeypatch.setattr(automation, "_FIRST_PAUSE", 0)
     folder, lake = write_model(tmp_path / "m" / "a.glb").parent, tmp_path / "lake"

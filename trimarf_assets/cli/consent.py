@@ -19,5 +19,8 @@ def ask(warning: str, yes: bool) -> None:
 
 
 def confirm(change: "Change", yes: bool) -> None:
+    """Say which settings change, and ask if the VLM would redo its work."""
+    for line in change.lines:
+        say(line)
     if change.redone:
         ask(change.warning, yes)

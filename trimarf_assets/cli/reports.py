@@ -16,11 +16,21 @@ if TYPE_CHECKING:
 def run_and_report(update: "Update", retried: Sequence[str] = ()) -> None:
     from trimarf_assets.cli.progress import Bars
 
-    with Bars() as bars:
-        summary = update.run(bars, retried, bars.partition)
-    for source_id, reason in summary.failures.items():
-        say(f"Failed: {source_id}: {reason}")
-    took = f"Took {duration(summary.seconds)}" if summary.did_work else "Nothing to do"
+    try:
+        with Bars() as bars:
+            summary = update.run(bars, retried, bars.partition)
+    except KeyboardInterrupt:
+        say(
+            "Stopped. The work so far is kept, and the same command finishes it. "
+            "An object is in `captions` only once it has been through every stage."
+        )
+        raise
+    if summary.did_work:
+        for source_id, reason in summary.failures.items():
+            say(f"Failed: {source_id}: {reason}")
+        took = f"Took {duration(summary.seconds)}"
+    else:
+        took = "Saved the settings" if update.change.keys else "Nothing to do"
     say(f"{took}. {tallied(summary)} in {summary.lake}")
     if summary.spending:
         say(f"Sent to the endpoint: {sent(summary.spending)}.")
@@ -98,6 +108,8 @@ def _cost(estimate: "Estimate", settings: "Settings") -> str:
     if not vlm.base_url:
         return "nothing, as the VLM runs on this machine"
     budget = "" if vlm.budget is None else f"; the budget is ${vlm.budget:g}"
+    if estimate.spent:
+        budget += f"{', of which' if budget else ';'} ${estimate.spent:,.4f} is already spent"
     if estimate.cost is None:
         return f"unknown until vlm.input_price and vlm.output_price are set{budget}"
     if estimate.is_billed:

@@ -61,6 +61,8 @@ def run(
         for note in notes:
             say(note)
     if dry_run:
+        for line in change.lines:
+            say(line)
         print(inert(estimated(update.estimate(), change.settings)))
         if change.redone:
             print(inert(change.warning))

@@ -86,7 +86,7 @@ def adopt(name: Name, lake: LakeOption = "lake", yes: YesOption = False) -> None
     change = adoption(open_variant(open_lake(lake), name))
     confirm(change, yes)
     change.apply()
-    say(f"Changed: {', '.join(change.keys) or 'nothing'}. `trimarf run` brings the captions up to date.")
+    say("`trimarf run` brings the captions up to date." if change.keys else "No setting has changed.")
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from trimarf_assets.engine.lakes import ALL_STAGES
+from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT
 from trimarf_assets.engine.planner import vlm_stages
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
@@ -11,7 +11,7 @@ from trimarf_assets.lake.state import State
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.settings import Settings
-from trimarf_assets.settings.changes import change, differences, flatten
+from trimarf_assets.settings.changes import Flat, WrongSetting, brief, change, differences, flatten
 from trimarf_assets.stages import Stage
 
 EVERY_STAGE = "all"
@@ -45,9 +45,31 @@ class Change:
 
     @property
     def keys(self) -> list[str]:
-        if self.before is None:
-            return []
-        return differences(*(flatten(s.model_dump(mode="json")) for s in (self.before, self.settings)))
+        return differences(*self._values)
+
+    @property
+    def lines(self) -> list[str]:
+        """Which settings change, from what to what."""
+
+        def line(key: str) -> str:
+            old, new = (brief(values.get(key)) for values in self._values)
+            return f"{key}: a new text" if old == new else f"{key}: {old} → {new}"
+
+        return [line(key) for key in self.keys]
+
+    @cached_property
+    def _values(self) -> list[Flat]:
+        """Before and after. A new lake changes nothing."""
+        return [flatten(s.model_dump(mode="json")) for s in (self.before or self.settings, self.settings)]
+
+    def _matters_to_the_vlm(self, key: str) -> bool:
+        """Whether, were this key left as it was, the VLM would be asked or shown anything else."""
+        try:
+            without = change(self.settings, pairs={key: self._values[0].get(key)})
+        except WrongSetting:  # it goes with another of the keys
+            return True
+        stages = [ALL_STAGES[name] for name in LAYOUT.upstream_of(*self._asked_again)]
+        return any(stage.digest(without) != stage.digest(self.settings) for stage in stages)
 
     @cached_property
     def redone(self) -> int:
@@ -87,7 +109,8 @@ class Change:
 
     @property
     def warning(self) -> str:
-        cause = f"Changing {', '.join(self.keys)}" if self.keys else "Bringing the old rows up to date"
+        keys = list(filter(self._matters_to_the_vlm, self.keys)) or ([] if self.redo else self.keys)
+        cause = f"Changing {', '.join(keys)}" if keys else "Bringing the old rows up to date"
         asked = self._asked_again
         counted = {(each.stage, each.digest) for each in self.state.recipes}
         is_sure = self._was and any(

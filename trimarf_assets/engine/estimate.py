@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from trimarf_assets.agents.planning import Plan, planned_chats, planned_fields
 from trimarf_assets.engine.lakes import STAGES
+from trimarf_assets.engine.status import spending
 from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import fields, query
 from trimarf_assets.models.endpoint_replies import price
@@ -41,6 +42,8 @@ class Estimate:
     """US dollars. None where no price is known."""
     is_billed: bool
     """Whether `cost` rests on what this lake has paid so far."""
+    spent: float
+    """US dollars, over the life of the lake."""
 
 
 def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estimate:
@@ -66,6 +69,7 @@ def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estim
     for_fields = max(to_do.get(fields.STAGE, 0) - with_the_caption, 0) if apart.requests else 0
     each_apart = price(settings.vlm, apart.input_tokens, apart.output_tokens) if for_fields else 0
     waited = 0 if fields.STAGE in timed else for_fields * _vlm_seconds(settings, apart)
+    sent = spending(db)
     return Estimate(
         found=survey.size,
         to_do=max(to_do.values(), default=0),
@@ -76,6 +80,7 @@ def estimate(survey: Survey, settings: Settings, stages: Sequence[str]) -> Estim
         is_timed=to_do.keys() <= timed.keys(),
         cost=None if each is None or each_apart is None else asked * each + for_fields * each_apart,
         is_billed=bool(billed) and not for_fields,
+        spent=(sent.cost or 0) if sent else 0,
     )
 
 

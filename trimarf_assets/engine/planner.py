@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from trimarf_assets.engine import budget
 from trimarf_assets.engine.counts import Partition, count_partitions
 from trimarf_assets.engine.groups import groups_are_current
 from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT, STAGES
@@ -13,7 +14,6 @@ from trimarf_assets.engine.shard import Shard
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.perception_tables import ADAPTERS, INSTRUCTIONS
-from trimarf_assets.lake.replies import open_replies
 from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, OBJECTS
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.settings import Settings
@@ -119,10 +119,8 @@ class Planner:
 
     def unpaid(self) -> list[str]:
         """The stages that a spent budget holds up."""
-        settings, replies = self._lake.settings(), open_replies(self._lake)
-        budget = settings.vlm.budget if settings.vlm.base_url else None
-        is_spent = budget is not None and replies.spent() + replies.dearest() > budget
-        return vlm_stages(settings) if is_spent else []
+        settings = self._lake.settings()
+        return vlm_stages(settings) if budget.is_spent(self._lake, settings) else []
 
     def publishing_is_due(self) -> bool:
         """Whether the assets that span the lake are behind. The last shard to finish makes them."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from trimarf_assets.engine.budget import note_refusal
 from trimarf_assets.engine.chunks import subjects, tabulate
 from trimarf_assets.engine.head_start import finish_imports
 from trimarf_assets.engine.lakes import LAYOUT
@@ -103,7 +104,11 @@ class Runner:
                 self._db = self._db.within([self._batch])
             return self._run(only)
 
-        return despite_takedowns(self._lake, attempt)
+        try:
+            return despite_takedowns(self._lake, attempt)
+        except BudgetSpent:
+            note_refusal(self._lake, self._settings)
+            raise
 
     def _run(self, only: Collection[str] | None) -> Report:
         stage = self._stage

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from trimarf_assets.engine import budget
 from trimarf_assets.engine.counts import count_partitions, pace
 from trimarf_assets.engine.lakes import STAGES
 from trimarf_assets.engine.planner import vlm_stages
@@ -68,6 +69,8 @@ class Status:
     objects_an_hour: float | None
     """None until the VLM, which takes most of the time, has been timed."""
     seconds_left: float
+    unpaid: int
+    """Objects that wait for the VLM because the budget is spent."""
 
 
 def status_of(lake: Lake) -> Status:
@@ -86,6 +89,7 @@ def status_of(lake: Lake) -> Status:
     settings = lake.settings()
     is_timed = any(map(seconds.get, vlm_stages(settings)))
     stages = [name for name, stage in STAGES.items() if not stage.is_idle(settings)]
+    for_the_vlm = max((pending[stage] for stage in vlm_stages(settings)), default=0)
     return Status(
         tally(query.choose(db, None)),
         partitions=len(counts),
@@ -95,6 +99,7 @@ def status_of(lake: Lake) -> Status:
         spending=spending(db),
         objects_an_hour=3600 / sum(seconds.values()) if is_timed else None,
         seconds_left=sum(seconds.get(stage, 0) * objects for stage, objects in pending.items()),
+        unpaid=for_the_vlm if budget.is_spent(lake, settings) else 0,
     )
 
 

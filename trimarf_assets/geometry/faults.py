@@ -32,4 +32,6 @@ def out_of_memory(limits: Limits) -> BadObject:
 
 
 def cut_short(detail: str) -> BadObject:
-    return BadObject("truncated", f"The file is cut short: {detail}. Copy or download it again.")
+    return BadObject(
+        "truncated", f"The file is cut short: {detail}. Replace it, if its source has a whole copy."
+    )

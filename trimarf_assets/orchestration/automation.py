@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from trimarf_assets.digest import digest
+from trimarf_assets.engine.budget import HOW_TO_RAISE
 from trimarf_assets.engine.planner import Planner, Work, file_stages
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS
 from trimarf_assets.lake.store import Lake, among
@@ -88,6 +89,7 @@ class Dispatcher:
     def __init__(self, lake: Lake, deployment: Deployment, instance: dg.DagsterInstance) -> None:
         self._lake, self._deployment, self._instance = lake, deployment, instance
         self._settings = lake.settings()
+        self._configured_at = (lake.last_settings() or {})["changed_at"].timestamp()
         self.why_not = "Nothing is pending, or all of it is in flight."
         update, caption = deployment.name("update"), deployment.name("caption")
         end_dead_runs(instance, [update, caption])
@@ -137,11 +139,12 @@ class Dispatcher:
 
         if not waiting() and not self._in_flight and planner.publishing_is_due():
             return [self._request(DUPLICATES.name, published())] if self._may_start(DUPLICATES.name) else []
-        if unpaid := planner.unpaid():
-            self.why_not = "The budget is spent. Raise vlm.budget to go on."
+        unpaid = planner.unpaid()
         room = max(0, self._settings.backfill.in_flight - len(self._in_flight & planner.counts.keys()))
         works = (self._work(planner, batch, unpaid) for batch in waiting(unpaid) if self._may_start(batch))
         chosen = list(islice(filter(None, works), room))
+        if unpaid and waiting():
+            self.why_not = f"The budget is spent. {HOW_TO_RAISE}"
         self._instance.add_dynamic_partitions(
             str(self._deployment.partitions.name), [w.batch for w in chosen]
         )
@@ -163,18 +166,25 @@ class Dispatcher:
         return drawn or planner.work(batch, unpaid)
 
     def _may_start(self, work: str) -> bool:
-        """Each failure doubles the pause before the next try, so that stuck work can't take every turn."""
+        """Each failure doubles the pause before the next try, so that stuck work can't take every turn.
+
+        New settings may be the cure, so they end the pause.
+        """
         if work in self._in_flight:
             return False
         ends = [
             r.end_time or 0
             for r in self._recent
-            if r.dagster_run.tags.get(WORK_TAG) == work and not r.dagster_run.is_success
+            if r.dagster_run.tags.get(WORK_TAG) == work
+            and not r.dagster_run.is_success
+            and (r.start_time or r.end_time or 0) >= self._configured_at
         ]
         lately = [end for end in ends if time.time() - end < 4 * _LONGEST_PAUSE]
-        return not lately or time.time() - max(lately) > min(
-            _FIRST_PAUSE * 2 ** (len(lately) - 1), _LONGEST_PAUSE
-        )
+        pause = min(_FIRST_PAUSE * 2 ** (len(lately) - 1), _LONGEST_PAUSE)
+        if not lately or time.time() - max(lately) > pause:
+            return True
+        self.why_not = f"The last run of {work} failed, so it waits {pause:,} seconds or for new settings."
+        return False
 
     def _request(
         self, work: str, assets: Collection[str], tags: Mapping[str, str] | None = None, **options: Any

@@ -95,7 +95,7 @@ def jobs(deployment: Deployment, executor: dg.ExecutorDefinition | None) -> dict
         if change.redone and not config.confirm:
             raise TrimarfError(f"{change.warning} Launch again with `confirm: true` to go ahead.")
         change.apply()
-        context.log.info(f"Changed: {', '.join(change.keys) or 'nothing'}")
+        context.log.info(f"Changed: {'; '.join(change.lines) or 'nothing'}")
         refresh(context.instance, deployment, change.lake)
 
     @job_of_one_op("retry")

@@ -1,6 +1,7 @@
 """From a lake's settings, a profile and `KEY=VALUE` pairs to the settings that the user means."""
 
 import difflib
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
@@ -125,6 +126,12 @@ def flatten(tree: Mapping[str, Any]) -> Flat:
 
 def differences(before: Flat, after: Flat) -> list[str]:
     return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+
+
+def brief(value: Any) -> str:
+    """A setting's value, to fit on a line."""
+    text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:59]}…"
 
 
 def _profile_file(name: str) -> Path:
