@@ -64,7 +64,8 @@ def ui(lake: LakeOption = "lake", port: PortOption = 3000) -> None:
             raise typer.Exit(dagster.wait())
     except KeyboardInterrupt:
         stopping.set()  # each of its processes is about to print the interrupt's traceback
-        say("Stopping, which can take a minute. The work so far is kept.")
+        with suppress(OSError):  # Ctrl-C may have ended what reads our output, as in `trimarf ui | tee`
+            say("Stopping, which can take a minute. The work so far is kept.")
         _stop(dagster)
     finally:
         relay.join(1)
