@@ -1,6 +1,7 @@
 # Where a part of that name usually lies. The ranges are model-written guesses, which the encoder can outvote.
 #   height, top, bottom: of its middle, its highest and its lowest point, from 0 at the floor to 1 at the object's top
 #   front, right: of its middle, from 0 at the back or the left to 1
+#   aside: how far its middle is from the object's upright axis, with 0.5 at a side, whichever way the object faces
 #   tall: from its lowest point to its highest, as a share of the object's height
 #   share: of all that is seen
 #   level: 1 if it faces up, 0 if it is upright
@@ -13,13 +14,13 @@ rear: {front: [0, 0.38]}
 left: {right: [0, 0.4]}
 right: {right: [0.6, 1]}
 seat, saddle: {tall: [0, 0.25], height: [0.3, 0.95], bottom: [0.18, 1], level: [0.42, 1], share: [0.06, 0.55]}
-back, backrest, headrest: {top: [0.9, 1], bottom: [0.3, 1], level: [0, 0.45], share: [0.15, 0.6]}
+back, backrest, headrest: {aside: [0.25, 1], top: [0.9, 1], bottom: [0.3, 1], level: [0, 0.45], share: [0.15, 0.6]}
 headboard: {top: [0.9, 1], level: [0, 0.35], share: [0.08, 0.45]}
 armrest: {height: [0.45, 0.8], bottom: [0.15, 1], top: [0.5, 0.9], share: [0.03, 0.3]}
 cushion, upholstery, padding: {height: [0.4, 0.9], bottom: [0.15, 1], share: [0.15, 0.75]}
 pillow: {height: [0.5, 0.9], bottom: [0.3, 1], share: [0.02, 0.2]}
 blanket, duvet, bedding, bedspread, quilt, mattress, tablecloth: {height: [0.3, 0.95], level: [0.4, 1], share: [0.25, 0.8]}
-leg: {bottom: [0, 0.06], height: [0, 0.6], level: [0, 0.3], share: [0.01, 0.5]}
+leg: {aside: [0, 0.15], bottom: [0, 0.06], height: [0, 0.6], level: [0, 0.3], share: [0.01, 0.5]}
 foot, feet, shoe, boot, sole, caster, rocker: {bottom: [0, 0.04], top: [0, 0.3], share: [0.005, 0.25]}
 base, stand, pedestal, plinth, saucer: {bottom: [0, 0.04], height: [0, 0.28], share: [0.06, 0.55]}
 wheel, tire, tyre: {bottom: [0, 0.06], height: [0, 0.38], share: [0.05, 0.45]}

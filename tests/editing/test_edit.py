@@ -10,7 +10,8 @@ from PIL import Image
 
 from tests.geometry import builders
 from tests.lakes import SMALL, sql, trimarf
-from trimarf_assets.editing import segments
+from trimarf_assets.editing import cuts
+from trimarf_assets.editing.mesh import Mesh
 from trimarf_assets.geometry.provenance import provenance_in
 from trimarf_assets.geometry.scene import Part
 
@@ -47,10 +48,45 @@ def test_a_moulded_shell_is_cut_where_its_seat_turns_into_its_back():
     squares = [n for n in range(len(vertices) - 11) if n % 11 < 10]
     faces = [face for n in squares for face in ((n, n + 1, n + 12), (n, n + 12, n + 11))]
     shell = trimesh.Trimesh(vertices, faces)
-    parts = [Part(np.float32(shell.vertices), np.array(shell.faces), None)]
-    storeys = segments._Mesh(parts)._storeys(np.zeros(len(faces), int), np.array([0]))
     heights = shell.triangles_center[:, 1]
-    assert not storeys[heights < 0.01].any() and storeys[heights > 0.2].all()
+    for axis in (1, 2):
+        units = cuts.at_turn(as_mesh(shell), [np.arange(len(faces))], axis)
+        [seat], [back] = set(units[heights < 0.01]), set(units[heights > 0.2])
+        assert seat != back
+
+
+def as_mesh(shape):
+    return Mesh([Part(np.float32(shape.vertices), np.array(shape.faces), None)])
+
+
+def test_what_a_cut_leaves_apart_is_no_one_unit():
+    ring = trimesh.creation.torus(1, 0.1)
+    arch = ring.submesh([ring.triangles_center[:, 1] > 0], append=True)
+    units = cuts.at_turn(as_mesh(arch), [np.arange(len(arch.faces))], 1)
+    x = arch.triangles_center[:, 0]
+    assert len(set(units)) == 3 and units[x.argmin()] != units[x.argmax()]
+
+
+def test_what_sticks_out_is_cut_off_at_its_neck():
+    turn = np.linspace(0, np.pi - 0.15, 30)
+    profile = [
+        *zip(np.sin(turn), -np.cos(turn), strict=True),
+        *((0.15, h) for h in np.linspace(1.1, 2.5, 15)),
+    ]
+    pan = trimesh.creation.revolve([*profile, (0, 2.5)], sections=24)
+    units, along = cuts.at_necks(as_mesh(pan), [np.arange(len(pan.faces))]), pan.triangles_center[:, 2]
+    [body], [handle] = set(units[along < 0.9]), set(units[along > 1.3])
+    assert body != handle
+
+
+def test_rear_legs_that_go_on_to_be_the_back_end_at_the_seat():
+    def post(x, z, height):
+        return trimesh.creation.box(bounds=[(x, 0, z), (x + 0.1, height, z + 0.1)]).subdivide_to_size(0.1)
+
+    posts = [post(x, z, height) for x in (0, 0.9) for z, height in ((0, 2), (0.9, 1))]
+    chair = trimesh.util.concatenate([*posts, trimesh.creation.box(bounds=[(0.1, 1, 0.1), (1, 1.1, 1)])])
+    legs, heights = cuts.standing(as_mesh(chair)), chair.triangles_center[:, 1]
+    assert legs[heights < 0.9].all() and not legs[heights > 1.05].any()
 
 
 def test_each_clause_changes_its_own_part(chair):

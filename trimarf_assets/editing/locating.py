@@ -10,7 +10,7 @@ from PIL import Image
 from trimarf_assets.agents.naming import common_names
 from trimarf_assets.editing import part_names
 from trimarf_assets.editing.originals import Sitter
-from trimarf_assets.editing.segments import Segments, segment
+from trimarf_assets.editing.segments import Segments, overlaps, segment
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.scene import Part
 from trimarf_assets.geometry.surface import Surface
@@ -27,8 +27,8 @@ _SHORTLIST = 7
 _RIVALS = "seat legs top base handle frame body back lid wheels door head edge side"
 _THE_WHOLE, _SURELY_THE_WHOLE = 0.15, 0.85
 """The belief from which a name is taken for the object's own. One that parts have too needs the second."""
-_ALIKE = 0.7
-"""The overlap from which two regions count as one choice."""
+_ALIKE, _SAME = 0.7, 0.95
+"""The overlap from which two regions count as one choice, and as one in the shortlist."""
 
 
 @runtime_checkable
@@ -63,13 +63,19 @@ class Locator:
             raise TrimarfError(
                 f'The object is all of one piece, so "the {name}" can\'t be told from the rest.'
             )
-        ranked: list[np.ndarray] = []
-        for region in regions[np.argsort(-self._scores(name), kind="stable")]:
-            if all(sizes @ (region & other) < _ALIKE * (sizes @ (region | other)) for other in ranked):
-                ranked.append(region)
+        ranked = regions[self._ranked(self._scores(name), _ALIKE)]
         if choice > len(ranked):
             raise TrimarfError(f"--choice can be {len(ranked)} at most for this object.")
         return Found(self._segments.chosen(ranked[choice - 1]), sizes @ ranked[choice - 1] / sizes.sum())
+
+    def _ranked(self, scores: np.ndarray, alike: float) -> list[int]:
+        """The regions, best first, without those that overlap a better one by this much."""
+        shared = overlaps(self._segments.regions, self._sizes)
+        ranked: list[int] = []
+        for region in np.argsort(-scores, kind="stable").tolist():
+            if (shared[region, ranked] < alike).all():
+                ranked.append(region)
+        return ranked
 
     def _scores(self, name: str) -> np.ndarray:
         """For each region, what speaks for its being the part, less what speaks against."""
@@ -80,10 +86,10 @@ class Locator:
             "patches": self._looks @ wanted,
             "faults": part_names.faults(name, self._measures),
             "size": np.log(self._measures["share"]),
-            "seams": self._segments.seams.clip(max=1),
+            "seams": self._segments.seams.clip(max=0.5),  # A moulded part has no border but a seam.
         }
         scores = np.sum([_WEIGHTS[kind] * values for kind, values in evidence.items()], 0)
-        best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        best = self._ranked(scores, _SAME)[:_SHORTLIST]
         close_ups = np.array([self._close_up(region) for region in self._segments.regions[best]]) @ wanted
         scores[best] += _WEIGHTS["close_up"] * (close_ups - close_ups.min())
         return scores
@@ -149,7 +155,8 @@ class Locator:
                 [*places.mean(0), *extremes, np.ptp(extremes), inside.mean(), segments.upness[inside].mean()]
             )
         names = ("right", "height", "front", "bottom", "top", "tall", "share", "level")
-        return dict(zip(names, np.transpose(rows), strict=True))
+        measures = dict(zip(names, np.transpose(rows), strict=True))
+        return measures | {"aside": np.hypot(measures["right"] - 0.5, measures["front"] - 0.5)}
 
 
 def _cut_out(picture: np.ndarray, mask: np.ndarray) -> Image.Image:

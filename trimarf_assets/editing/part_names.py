@@ -24,6 +24,8 @@ def faults(name: str, measures: Mapping[str, np.ndarray]) -> np.ndarray:
     for word in qualifiers:
         # Of "seat cushion" or "back legs", the noun is the better guide wherever it is one.
         own = _ranges("rear" if word == "back" and noun != "cushion" else word)
+        if len(own) == 1:  # All the legs are in balance, but the front ones are not.
+            ranges.pop("aside", None)
         ranges = ranges | own if len(own) == 1 else own | ranges
     total = np.zeros(len(measures["share"]))
     for measure, limits in ranges.items():
