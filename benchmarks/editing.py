@@ -51,10 +51,10 @@ class _Rotating:
 
 
 @app.command()
-def refit(lake: Path, objects: int = 3) -> None:
+def refit(lake: Path) -> None:
     """PSNR over the object's own pixels, in three views that the editor was not given."""
     with open_workshop(open_lake(lake)) as workshop:
-        for name in list(CASES["edits"])[::8][:objects]:
+        for name in CASES["refit"]:
             sitter, editor = workshop.original(name), _Rotating()
             before, after = (
                 gaussians.from_mesh(sitter.scene.parts),

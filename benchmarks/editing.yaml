@@ -1,27 +1,29 @@
-# For `python -m benchmarks.editing`. The objects and their labels are those of held_out.csv.
-# Both lists are model-written, from the labels alone. Nothing was tuned on these edits: keep it so, or replace them.
+# For `python -m benchmarks.editing`. The objects and their labels are those of held_out.csv. All is model-written.
+# The edits' objects are random.Random(20).sample of the 163 sorted ids on which no edit had been tried, and each
+# instruction was written from the object's plain views. Nothing was tuned on these edits: keep it so, or replace them.
 edits:
-  "0b690bc0": make the seat blue
-  "1c763da5": make the legs gold
-  "d2e4317f": paint the back yellow
-  "228a2bad": make the top marble
-  "03c3fd9f": make the legs red
-  "44a1bbaf": make it green velvet
-  "4e7dcee9": make the seat cushion orange
-  "2f9ca288": make the seat red leather
-  "61cda537": make the pillows pink
-  "9b48cebc": paint the headboard dark blue
-  "4fb4efc4": make the shade green
-  "a9770cdd": make the pot copper
-  "999d624e": make the flowers blue
-  "9c65658b": make the wheels yellow
-  "7dc51af9": make the frame orange
-  "87700bf8": make the cap gold
-  "3aa19a35": make the handle red
-  "57e3f4e5": make his trousers green
-  "01c6af00": make the handles purple
-  "16335f75": make it bronze
-# Each prompt, with the labels that fit it.
+  "3a99bab0": make the frame gold
+  "6e9218ca": make the legs black
+  "ff8e5e60": make the heels red
+  "277abd5f": paint it yellow
+  "8ba5bca9": make the countertop marble
+  "e4ef242b": make the doors red
+  "44abea91": make the knobs red
+  "09254c57": make the box blue
+  "a74dbccd": make the dome green
+  "a716b929": make the frame oak
+  "1a62c2eb": make the body light blue
+  "2da3f1fb": make the shower head gold
+  "3227f032": make the screen blue
+  "875dcd95": make the legs copper
+  "b734076e": make the strap gold
+  "e88ad62e": make the handrail wooden
+  "b21a6bc9": make the grip red
+  "5188c7e6": paint it white
+  "4efcc8c8": make the handles black
+  "fd2d0dd0": make the cap purple
+refit: ["0b690bc0", "61cda537", "3aa19a35"]
+# Each prompt, with the labels that fit it. They were written from the labels alone.
 prompts:
   something red to sit on: chair|stool|couch|sofa|bench
   somewhere to sleep: bed|couch|sofa|tatami
