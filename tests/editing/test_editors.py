@@ -2,6 +2,8 @@
 
 import base64
 import io
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -71,10 +73,10 @@ def red_to_blue(request):
 def ask(lake, tmp_path):
     [(barrel,)] = sql(lake, "SELECT object_id FROM captions WHERE caption LIKE '%red%'")
 
-    def run(server, *more):
+    def run(server, *more, subject=barrel):
         editor = ("--editor", "painter", "--editor-url", server.url)
         return trimarf(
-            "edit", barrel, "as by Monet", "--out", tmp_path / "a.glb", "--lake", lake, *editor, *more
+            "edit", subject, "as by Monet", "--out", tmp_path / "a.glb", "--lake", lake, *editor, *more
         )
 
     return run
@@ -93,6 +95,26 @@ def test_an_endpoint_repaints_the_mesh_once_and_within_the_budget(ask, lake, tmp
     assert sql(lake, "SELECT round(sum(cost), 2), sum(output_tokens) FROM spending") == [(0.32, 8000)]
     colors = np.array(list(builders.surface_colors(builders.load(tmp_path / "a.glb"))))
     assert np.allclose(np.quantile(colors, [0.05, 0.95], axis=0), (79, 79, 239), atol=20)
+
+
+def test_a_takedown_finds_the_replies_from_before_the_file_was_in_the_lake(ask, lake, tmp_path):
+    file = builders.Gltf()
+    file.shape(builders.chair(), material=file.material((0.1, 0.2, 0.6, 1)))
+    chair = file.save(tmp_path / "latecomer.glb")
+
+    def replies():
+        with closing(sqlite3.connect(lake / "replies" / "replies.sqlite")) as db:
+            return db.execute("SELECT count(*) FROM replies").fetchone()[0]
+
+    with Server(red_to_blue) as server:
+        ask(server).succeeds()
+        ask(server, subject=chair).succeeds()
+    assert replies() == 16
+    trimarf("run", chair, "--lake", lake, "--until", "renders").succeeds()
+    assert (
+        "source files are left alone" in trimarf("remove", "latecomer", "--lake", lake, "-y").succeeds().err
+    )
+    assert replies() == 8 and chair.exists()
 
 
 @pytest.mark.parametrize(

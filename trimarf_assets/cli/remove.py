@@ -28,7 +28,11 @@ def remove(
     opened = open_lake(lake)
     removal = Removal(opened, objects)
     listed = "".join(f"\n  {row['uri']}" for row in removal.objects)
-    ask(f"This erases for good, with the lake's old versions and reports:{listed}", yes)
+    ask(
+        f"This erases for good what the lake holds about:{listed}\n"
+        "The lake's old versions and reports go too. Your source files are left alone.",
+        yes,
+    )
     with lake_instance(opened) as (instance, _):
         removal.apply(partial(forget_objects, instance))
         refresh(instance, Deployment(), opened)

@@ -84,7 +84,7 @@ class Workshop:
 
     def _file(self, path: Path) -> Sitter:
         row = catalog_row(path, self.settings) | {"object_id": "none"}
-        # The lake knows its licence, and a takedown must find the replies about it.
+        # The lake may know its licence.
         same = self._objects(among("content_hash", [row["content_hash"] or ""]))
         for known in sorted(same, key=lambda known: known["uri"] != row["uri"])[:1]:
             row |= {column: known[column] for column in ("object_id", "license", "metadata", "up")}
@@ -107,7 +107,8 @@ class Workshop:
         if orientations is None:
             orientations = pl.DataFrame(schema=pl.Schema(STAGES["orientations"].table.schema))
         else:
-            SUBJECT.set(row["object_id"])
+            # By content, as the file may enter the lake only later, and be taken down then.
+            SUBJECT.set(row["sha256"] or row["object_id"])
         tables = {OBJECTS.name: _catalog(row), "orientations": orientations}
         [outcome] = self.tools.meshes(subjects(STAGES["renders"], tables, self.settings), Sitting())
         self.tools.fetcher.finish()

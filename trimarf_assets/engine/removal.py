@@ -54,9 +54,8 @@ class Removal:
             db, f"SELECT uri FROM objects WHERE {alike} AND NOT {among('object_id', self.ids)}"
         )
         others = f"(FROM objects WHERE NOT {among('object_id', self.ids)})"
-        self.made = query.rows(
-            db, made_from(others, {row["sha256"] or _downloaded(db, row) for row in self.objects})
-        )
+        self._sha256s = {row["sha256"] or _downloaded(db, row) for row in self.objects} - {""}
+        self.made = query.rows(db, made_from(others, self._sha256s))
 
     def apply(self, forget_history: Callable[[Collection[str], Collection[str]], None]) -> None:
         """`forget_history` is given the objects' ids and their paths, to erase what Dagster holds."""
@@ -72,8 +71,8 @@ class Removal:
         ]
         if new:
             self._lake.append(REMOVALS, pa.Table.from_pylist(new, REMOVALS.schema))
-        for object_id in self.ids:
-            open_replies(self._lake).forget(object_id)
+        for subject in (*self.ids, *self._sha256s):  # An image editor's replies are kept by content.
+            open_replies(self._lake).forget(subject)
         cache.evict(self.ids)
         for variant in self._lake.variants().values():
             shutil.rmtree(variant.path / "dagster", ignore_errors=True)
