@@ -109,7 +109,7 @@ class Scoring(Section):
     """Multiply cosines by the encoder's own scale before the softmax, which is otherwise almost flat."""
     verify: bool = True
     """Drop the taught VLM's doubtful clauses, and pass over candidates that would be flagged."""
-    min_truth: float = Field(default=0.8, ge=0, le=1)
+    min_truth: float = Field(default=0.78, ge=0, le=1)
     """Under `verify`, a clause is dropped if its chance of being true is below this."""
 
 
