@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.lakes import trimarf
+from tests.lakes import sql, trimarf
 
 UID = "0123456789abcdef0123456789abcdef"
 
@@ -115,3 +115,9 @@ def test_a_mistake_gets_one_line_and_writes_nothing(shelf, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path / "here")
     assert len(shelf.export(*arguments).fails(saying).err.splitlines()) == 1
     assert not list((tmp_path / "here").iterdir())
+
+
+def test_scenes_have_no_quality_but_do_not_count_as_unchecked(shelf, tmp_path):
+    trimarf("run", "--lake", shelf.path, "--set", "views.set=scene", "--yes").succeeds()
+    assert sql(shelf.path, "SELECT DISTINCT quality, is_nsfw FROM traits") == [(None, False)]
+    assert "not checked for NSFW" not in shelf.export(tmp_path / "a.jsonl", "--all").succeeds().err

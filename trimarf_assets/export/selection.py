@@ -147,7 +147,7 @@ class Shipment:
         [row] = self._db.execute("""
             SELECT sum(objects - 1), sum(ungrouped), sum(unscored), count(*) FILTER (is_split) FROM (
                 SELECT count(*) AS objects, count(*) - count(group_id) AS ungrouped,
-                    count(*) - count(quality) AS unscored, min(split) <> max(split) AS is_split
+                    count(*) - count(is_nsfw) AS unscored, min(split) <> max(split) AS is_split
                 FROM going GROUP BY coalesce(group_id, duplicate_of, object_id)
             )
         """).fetchall()
