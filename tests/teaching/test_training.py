@@ -80,3 +80,13 @@ def test_the_command_trains_on_the_lakes_objects_and_names_a_faulty_verdict(fold
 
     (folder / "judged.csv").write_text("id,caption,verdicts\ncan,A can with a lid.,T\n")
     assert "for each of: A can | with a lid" in trimarf(*command).err
+
+
+@pytest.mark.parametrize(("name", "has_lens"), [("barrel", True), ("flange 7b", False)])
+def test_a_lens_is_fitted_only_to_names_in_the_vocabulary(folder, lake, monkeypatch, name, has_lens):
+    monkeypatch.setattr(rebuilding, "fetch", lambda vlm: folder)
+    (folder / "captions.csv").write_text(
+        f"id,split,name,caption\ncan,train,{name},A blue {name}.\nball,tune,ball,A ball.\n"
+    )
+    trimarf("teach", folder / "out", "--lake", lake, "--labels", folder).succeeds()
+    assert (folder / "out" / "naming.npz").exists() == has_lens

@@ -48,8 +48,8 @@ def rebuild(
     say(f"Adapter: {adapter}")
     del student
 
-    if examples["tune"]:
-        _lens(examples["train"], settings).save(out / LENS.name)
+    if examples["tune"] and (lens := _lens(examples["train"], settings)):
+        lens.save(out / LENS.name)
         say(f"Lens: {out / LENS.name}")
     if judged := [example for example in examples["tune"] if example.judged]:
         vlm, rows = local_vlm(settings.vlm, adapter), []
@@ -60,10 +60,12 @@ def rebuild(
         say(f"Verifier, from {len(rows):,} judged clauses: {out / VERIFIER.name}")
 
 
-def _lens(examples: list[Example], settings: Method) -> Lens:
+def _lens(examples: list[Example], settings: Method) -> Lens | None:
+    """None where the vocabulary has none of their names."""
     encoder = Encoders(settings).image_text
     names, rows = common_names(encoder)
-    known = [example for example in examples if example.name in names]
+    if not (known := [example for example in examples if example.name in names]):
+        return None
     looks = np.array([encoder.embed_images(list(example.views.values())).mean(0) for example in known])
     named = [names.index(example.name) for example in known]
     return fitting.fit_lens(looks, named, rows, encoder.logit_scale, settings.image_text.identity())
