@@ -47,6 +47,13 @@ def test_the_mapping_finds_an_object_by_its_use_and_is_trained_once(lake, vlm, t
     assert min(red, green) > 200 > 3 * blue
 
 
+def test_a_lake_that_is_half_embedded_anew_trains_on_that_half(lake, vlm, tmp_path, caplog):
+    anew = ("--set", "image_text.revision=other", "--yes", "--limit", 2, "--until", "view_embeddings")
+    trimarf("run", "--lake", lake, *anew).succeeds()
+    trimarf("generate", "something to store wine", "--out", tmp_path / "a.glb", "--lake", lake).succeeds()
+    assert "Training the mapping on 2 captions" in caplog.text
+
+
 def test_without_a_lake_it_says_what_it_needs(tmp_path, models):
     trimarf("generate", "a fox", "--out", tmp_path / "a.glb", "--lake", tmp_path / "no").fails("needs a lake")
 

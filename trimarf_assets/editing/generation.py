@@ -68,7 +68,11 @@ def nearest(workshop: Workshop, prompts: Sequence[str], choice: int = 1, mapped:
     prompts = [without_color(prompt) for prompt in prompts]
     vectors = workshop.tools.image_text.embed_texts(prompts)
     if mapped:
-        vectors = vectors + _pulls(workshop, prompts, workshop.settings.image_text.identity(), looks)
+        # While a lake is redone under other settings, some captioned objects have no look.
+        captions = _earliest(query.choose(db, index.ids))
+        vectors = vectors + _pulls(
+            workshop, prompts, captions, workshop.settings.image_text.identity(), looks
+        )
     best = rows[np.argsort(-index.cosines(vectors)[:, rows], kind="stable")[:, choice - 1]]
     return [usable.slice(usable["object_id"].index(index.ids[row]).as_py(), 1).to_pylist()[0] for row in best]
 
@@ -99,19 +103,30 @@ def distilled(
                 generator.conditions([row["caption"] for row in captions]), empty, 0 * empty
             )
 
+        captions = _earliest(query.choose(query.connect(workshop.lake), None))
         # The empty condition tells one text encoder from another, whatever their names.
-        condition, notes = condition + _pulls(workshop, [prompt], empty.round(2).tolist(), described)[0], []
+        [pull] = _pulls(workshop, [prompt], captions, empty.round(2).tolist(), described)
+        condition, notes = condition + pull, []
     splats = generator.distil(condition, empty, steps, seed, progress)
     return Result(None, Provenance(instruction=prompt, made_by=Path(model).name), splats=splats, notes=notes)
 
 
+def _earliest(db: query.Connection) -> list[Row]:
+    """Of the `chosen` objects, the captions that a mapping is trained on."""
+    own = f"({_USABLE}) SEMI JOIN chosen USING (object_id) WHERE NOT is_made"
+    return query.rows(db, f"FROM {own} ORDER BY position LIMIT {_CAPTIONS}")
+
+
 def _pulls(
-    workshop: Workshop, prompts: Sequence[str], generator: object, conditions: Conditions
+    workshop: Workshop,
+    prompts: Sequence[str],
+    captions: Sequence[Row],
+    generator: object,
+    conditions: Conditions,
 ) -> np.ndarray:
     """What the mapping adds to each prompt's condition. It is trained on first use."""
     lake = cast(Lake, workshop.lake)
-    sql = f"FROM ({_USABLE}) WHERE NOT is_made ORDER BY position LIMIT {_CAPTIONS}"
-    if len(captions := query.rows(query.connect(lake), sql)) < 2:
+    if len(captions) < 2:
         return np.zeros((len(prompts), 1))
     # An endpoint does not give its hidden states.
     settings = Vlm() if workshop.settings.vlm.base_url else workshop.settings.vlm
