@@ -35,6 +35,7 @@ class Glossary:
         self._starts = np.cumsum([0, *map(len, steps)])[:-1]
         self._terms = np.array([places[term] for own in steps for term in own])
         self._steps = np.array([step for own in steps for step in own.values()], np.float32)
+        self._term_rows = WeakKeyDictionary[VocabularyEncoder, np.ndarray]()
         self._embeddings = WeakKeyDictionary[VocabularyEncoder, np.ndarray]()
 
     def find(self, name: str) -> int | None:
@@ -46,7 +47,7 @@ class Glossary:
 
     def likeness(self, texts: Sequence[str], encoder: VocabularyEncoder) -> np.ndarray:
         """(texts, terms). 1 is the same meaning, and 0 that of any two things, whatever the encoder."""
-        rows = encoder.embed_vocabulary(self.terms)
+        rows = self._rows(encoder)
         usual = np.square(rows.mean(0)).sum()
         likeness = (encoder.embed_texts(texts) @ rows.T - usual) / (1 - usual)
         for row, text in zip(likeness, texts, strict=True):
@@ -61,7 +62,7 @@ class Glossary:
     def embeddings(self, encoder: VocabularyEncoder) -> np.ndarray:
         """(things, width) unit rows, of all that is said of each thing. Nearer terms count for more."""
         if encoder not in self._embeddings:
-            rows = encoder.embed_vocabulary(self.terms)[self._terms] * _FADING ** self._steps[:, None]
+            rows = self._rows(encoder)[self._terms] * _FADING ** self._steps[:, None]
             sums = np.add.reduceat(rows, self._starts)
             self._embeddings[encoder] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
         return self._embeddings[encoder]
@@ -72,6 +73,12 @@ class Glossary:
 
     def places_of(self, names: Sequence[str]) -> list[int]:
         return [self._places[name] for name in names]
+
+    def _rows(self, encoder: VocabularyEncoder) -> np.ndarray:
+        """(terms, width). A closed list asks for them once for each of its values."""
+        if encoder not in self._term_rows:
+            self._term_rows[encoder] = encoder.embed_vocabulary(self.terms)
+        return self._term_rows[encoder]
 
     def _named(self, name: str) -> int | None:
         """Only a plural is looked up by its stem, which "brown" shares with "brownie"."""
