@@ -1,11 +1,13 @@
 """Finding the name of a thing in an answer, a file name or a word list."""
 
 import re
+from functools import cache
 from itertools import pairwise
 
 from trimarf_assets.agents.colors import COLOR_WORDS
 from trimarf_assets.agents.stated import MATERIAL_WORDS
 from trimarf_assets.agents.words import singular, words
+from trimarf_assets.shipped import RESOURCES
 
 MAX_WORDS = 5
 
@@ -77,6 +79,11 @@ def head(name: str) -> str:
 
 def is_vague(name: str) -> bool:
     return _VAGUE.fullmatch(name.split()[-1].lower()) is not None
+
+
+@cache
+def shipped_vocabulary() -> str:
+    return (RESOURCES / "words" / "vocabulary.txt").read_text(encoding="utf-8")
 
 
 def vocabulary_names(text: str) -> list[str]:

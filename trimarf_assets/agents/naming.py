@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from trimarf_assets.agents.lens import Lens
-from trimarf_assets.agents.names import bare, head, is_vague, vocabulary_names
+from trimarf_assets.agents.names import bare, head, is_vague, shipped_vocabulary, vocabulary_names
 from trimarf_assets.agents.words import with_article
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.settings.method import Naming
-from trimarf_assets.shipped import RESOURCES
 
 _PROPOSALS = 6
 _VAGUE_PENALTY = 4.0
@@ -54,7 +53,7 @@ def front_first(views: Iterable[str]) -> list[str]:
 
 def common_names(encoder: ImageTextEncoder) -> tuple[list[str], np.ndarray]:
     """The shipped vocabulary, whatever the settings', with its embeddings."""
-    phrases = _phrases((RESOURCES / "words" / "vocabulary.txt").read_text(encoding="utf-8"))
+    phrases = _phrases(shipped_vocabulary())
     return list(phrases), encoder.embed_vocabulary(list(phrases.values()))
 
 

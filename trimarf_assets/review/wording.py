@@ -4,9 +4,8 @@ import re
 from functools import cache
 
 from trimarf_assets.agents import clauses
-from trimarf_assets.agents.names import name_in, vocabulary_names
+from trimarf_assets.agents.names import name_in, shipped_vocabulary, vocabulary_names
 from trimarf_assets.agents.words import FUNCTION_WORDS, mentions, with_article, words
-from trimarf_assets.shipped import RESOURCES
 
 
 def name_for(caption: str, old_caption: str = "", old_name: str = "") -> str:
@@ -57,4 +56,4 @@ def _is_plain(start: str) -> bool:
 
 @cache
 def _vocabulary() -> frozenset[str]:
-    return frozenset(vocabulary_names((RESOURCES / "words" / "vocabulary.txt").read_text(encoding="utf-8")))
+    return frozenset(vocabulary_names(shipped_vocabulary()))
