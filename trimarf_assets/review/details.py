@@ -4,20 +4,16 @@ import uuid
 from collections.abc import Sequence
 from typing import Literal
 
+from trimarf_assets.agents.forms import ALWAYS_ASKED
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
 from trimarf_assets.lake.review_tables import CORRECTIONS
 from trimarf_assets.lake.store import Lake, among
-from trimarf_assets.lake.traits import CORRECTABLE
 from trimarf_assets.review.commits import GONE, Recorded, commit, now_after
 from trimarf_assets.review.evidence import OneObject
 from trimarf_assets.review.listing import Text
 from trimarf_assets.settings.fields import UserField
 
-_TRAITS = {
-    name: UserField(question=meaning, type="number" if name == "quality" else "boolean")
-    for name, meaning in CORRECTABLE.items()
-}
 _SHOWN_TRAITS = "round(quality, 2) AS quality, COLUMNS('^(is|has)_'), faces, round(size_m, 3) AS size_m"
 _WANTED = {"number": "a number", "boolean": "yes or no", "list": "one of its values", "text": "a text"}
 
@@ -55,7 +51,11 @@ def details(lake: Lake, wanted: OneObject) -> list[dict]:
 
     return [
         *(detail("field", name, answers.get(name), form) for name, form in lake.settings().fields.items()),
-        *(detail("trait", name, value, _TRAITS.get(name)) for row in traits for name, value in row.items()),
+        *(
+            detail("trait", name, value, ALWAYS_ASKED.get(name))
+            for row in traits
+            for name, value in row.items()
+        ),
     ]
 
 
@@ -76,7 +76,7 @@ def with_fields(lake: Lake, rows: list[dict]) -> list[dict]:
 
 def correct(lake: Lake, reviewer: str, corrections: Sequence[Correction]) -> Recorded:
     """In one commit. An object gets all of its corrections or, if one is in conflict, none."""
-    forms = {"trait": _TRAITS, "field": lake.settings().fields}
+    forms = {"trait": ALWAYS_ASKED, "field": lake.settings().fields}
     chosen = among("object_id", {each.object_id for each in corrections})
     conflicts: dict[str, str] = {}
 
@@ -114,6 +114,6 @@ def _stored(correction: Correction, form: UserField) -> str | None:
         return None
     if (value := form.read(correction.value)) is None:
         raise TrimarfError(f"{correction.name} must be {_WANTED[form.kind]}.")
-    if form is _TRAITS["quality"] and not 0 <= float(value) <= 1:
+    if form is ALWAYS_ASKED["quality"] and not 0 <= float(value) <= 1:
         raise TrimarfError("quality runs from 0 to 1.")
     return value
