@@ -28,7 +28,7 @@ def merged_captions(db: query.Connection) -> str:
     Each of those is the first that any of them has, unless a person corrected it.
     """
     db.execute(_SAME_FILE)
-    names = ["license", *db.user_columns()]
+    names = ["license", *(column.name for column in db.user_columns)]
     firsts = ", ".join(
         f"arg_min(own.{quoted(name)}, ({literal(name)} NOT IN same_file.corrected, same_file.turn))"
         f" AS {quoted(name)}"

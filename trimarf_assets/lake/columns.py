@@ -80,7 +80,7 @@ class Dictionary:
         return next((each.description for each in table.columns if each.name == column), None)
 
     def _users_meaning(self, column: str) -> str | None:
-        for name, _, heading in self._db.declared_columns:
+        for name, _, heading in self._db.user_columns:
             if name != column:
                 continue
             if heading is None:

@@ -76,7 +76,7 @@ class Connection:
 
             return views.values(SPENDING, open_replies(self._lake).spending())
         if name == fields.VIEW:
-            return fields.select(self.declared_columns)
+            return fields.select(self.user_columns)
         if name not in self._views:
             table = name.removeprefix("raw.")
             return views.scan(self._layout.tables[table], self._files(table))
@@ -84,9 +84,12 @@ class Connection:
             return f"FROM {views.parquet(self.derived(name, name, partial(self._keep, name)))}"
         return self._views[name]
 
-    def user_columns(self) -> dict[str, str]:
-        """The columns that `captions` has for fields and manifests, with their types."""
-        return {column.name: column.type for column in self.declared_columns}
+    @cached_property
+    def user_columns(self) -> list[fields.UserColumn]:
+        """The columns that `captions` has for fields and manifests."""
+        self._make(["raw.sources"])
+        headings = self._db.execute("SELECT unnest(headings) FROM (FROM raw.sources ORDER BY source)")
+        return fields.user_columns(self.recipes, [heading for (heading,) in headings.fetchall()])
 
     def derived(
         self, name: str, select: str, write: Callable[[list[str], Path], None], stage: str | None = None
@@ -112,7 +115,7 @@ class Connection:
                 self._db.execute(f"DROP TABLE IF EXISTS {name}")
         self._unmade |= stale
         self._listed = {name: files for name, files in listed if name not in changed}
-        vars(self).pop("declared_columns", None)
+        vars(self).pop("user_columns", None)
 
     def _keep(self, name: str, batches: list[str], path: Path) -> None:
         block = Connection(self._lake, batches, self.recipes, may_keep=True)
@@ -152,13 +155,6 @@ class Connection:
         if name not in self._listed:
             self._listed[name] = [] if self._batches == () else self._lake.files(name, self._batches)
         return self._listed[name]
-
-    @cached_property
-    def declared_columns(self) -> list[fields.UserColumn]:
-        """`user_columns`, each with where it comes from."""
-        self._make(["raw.sources"])
-        headings = self._db.execute("SELECT unnest(headings) FROM (FROM raw.sources ORDER BY source)")
-        return fields.user_columns(self.recipes, [heading for (heading,) in headings.fetchall()])
 
     @cached_property
     def _partitions(self) -> int:

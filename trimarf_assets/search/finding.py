@@ -127,7 +127,7 @@ def _passing(db: query.Connection, where: str, chosen: str) -> pa.ChunkedArray:
 
 def _described(db: query.Connection, hits: dict[str, Hit]) -> list[dict]:
     """Rows of `COLUMNS` and the user's. An object is found as soon as its views are embedded."""
-    columns = [*COLUMNS, *db.user_columns()]
+    columns = [*COLUMNS, *(column.name for column in db.user_columns)]
     rows = query.rows(db, f"FROM captions WHERE {among('object_id', hits)}")
     if others := hits.keys() - {row["object_id"] for row in rows}:
         for row in query.rows(db, f"{_UNCAPTIONED} WHERE {among('object_id', others)}"):
