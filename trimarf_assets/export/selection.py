@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
-from trimarf_assets.errors import TrimarfError
 from trimarf_assets.export.exclusion import bar, lies_under
 from trimarf_assets.export.same_file import IS_SPOKEN_FOR, merged_captions
 from trimarf_assets.lake import query, views
+from trimarf_assets.lake.faults import blaming
 from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.schemas import OBJECTS, TURN
 from trimarf_assets.lake.store import Lake, among, by_partition, literal
@@ -107,12 +106,8 @@ class Shipment:
                 FROM {captions} AS captions LEFT JOIN traits USING (object_id))
             JOIN (SELECT object_id, batch, content_hash, {TURN} AS "in turn" FROM objects) USING (object_id)
         """
-        try:
+        with blaming(wanted.where):
             db.execute(f"COPY ({judged}) TO {literal(str(scratch / 'judged'))} ({_SCRATCH_FORMAT})")
-        except (duckdb.ProgrammingError, duckdb.DataError) as error:
-            if wanted.where is None:
-                raise
-            raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
         stored = views.parquet([scratch / "judged"])
         db.execute(f"CREATE TEMP VIEW judged AS {self._without_copies(stored, wanted)}")
         names = db.sql("FROM judged").columns

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageOps
@@ -14,6 +13,7 @@ from PIL import Image, ImageOps
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.formats import IMAGES, LOADERS, UNSUPPORTED
 from trimarf_assets.lake import query
+from trimarf_assets.lake.faults import blaming
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.models.loading import Encoders
 from trimarf_assets.search.index import Index
@@ -119,10 +119,8 @@ def _check(db: query.Connection, where: str | None) -> None:
 
 
 def _passing(db: query.Connection, where: str, chosen: str) -> pa.ChunkedArray:
-    try:
+    with blaming(where):
         return db.sql(_PASSING.format(chosen=chosen, where=where)).to_arrow_table()["object_id"]
-    except (duckdb.ProgrammingError, duckdb.DataError) as error:
-        raise TrimarfError(f"--where: {str(error).partition('LINE ')[0]}") from None
 
 
 def _described(db: query.Connection, hits: dict[str, Hit]) -> list[dict]:
