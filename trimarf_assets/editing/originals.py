@@ -28,6 +28,7 @@ from trimarf_assets.lake.schemas import OBJECTS
 from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.settings.geometry import Sitting
 from trimarf_assets.sources.made import origin_of
+from trimarf_assets.sources.origins import downloaded
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,8 @@ class Workshop:
         row = found[0]
         db, own = query.connect(self.lake, [row["batch"]]), among("object_id", [row["object_id"]])
         sitter = self._sit(row, db.sql(f"FROM orientations WHERE {own}").pl())
-        if row["sha256"] is None:  # The catalog has never seen a remote file.
-            read = db.execute(f"SELECT sha256s[1] FROM downloads WHERE {own}").fetchall()
-            sitter.provenance.made_from[:0] = [sha256 for (sha256,) in read]
+        if row["sha256"] is None:
+            sitter.provenance.made_from[:0] = downloaded(db, [row["object_id"]]).values()
         return sitter
 
     def drawn(self, glb: bytes) -> list[np.ndarray]:

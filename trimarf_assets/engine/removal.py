@@ -21,6 +21,7 @@ from trimarf_assets.sources import cache
 from trimarf_assets.sources.catalog import fix_export_ids
 from trimarf_assets.sources.identity import contents
 from trimarf_assets.sources.made import made_from
+from trimarf_assets.sources.origins import downloaded
 
 UNCOMMITTED_HOURS = 1
 """A file that is in no commit may be about to enter one, until it is this old."""
@@ -54,20 +55,22 @@ class Removal:
             db, f"SELECT uri FROM objects WHERE {alike} AND NOT {among('object_id', self.ids)}"
         )
         others = f"(FROM objects WHERE NOT {among('object_id', self.ids)})"
-        self._sha256s = {row["sha256"] or _downloaded(db, row) for row in self.objects} - {""}
+        read = downloaded(db, self.ids)
+        self._sha256s = set(
+            filter(None, (row["sha256"] or read.get(row["object_id"]) for row in self.objects))
+        )
         self.made = query.rows(db, made_from(others, self._sha256s))
 
     def apply(self, forget_history: Callable[[Collection[str], Collection[str]], None]) -> None:
         """`forget_history` is given the objects' ids and their paths, to erase what Dagster holds."""
         upgrade(self._lake)
         fix_export_ids(self._lake)
-        db = query.connect(self._lake, {row["batch"] for row in self.objects})
-        downloaded = dict(db.execute("SELECT object_id, sha256s[1] FROM downloads").fetchall())
+        read = downloaded(query.connect(self._lake, {row["batch"] for row in self.objects}), self.ids)
         new = [
             row | {"removed_at": datetime.now(UTC), "contents": sorted(digests)}
             for row in self.objects
             if row["object_id"] not in self._recorded
-            for digests in [contents(row) | contents(row | {"sha256": downloaded.get(row["object_id"])})]
+            for digests in [contents(row) | contents(row | {"sha256": read.get(row["object_id"])})]
         ]
         if new:
             self._lake.append(REMOVALS, pa.Table.from_pylist(new, REMOVALS.schema))
@@ -78,11 +81,6 @@ class Removal:
             shutil.rmtree(variant.path / "dagster", ignore_errors=True)
             _erase(variant, self.ids, lambda: None)
         _erase(self._lake, self.ids, lambda: forget_history(self.ids, [row["uri"] for row in self.objects]))
-
-
-def _downloaded(db: query.Connection, row: dict) -> str:
-    sql = f"SELECT sha256s[1] FROM downloads WHERE {among('object_id', [row['object_id']])}"
-    return next((sha256 for (sha256,) in db.execute(sql).fetchall()), "")
 
 
 def removed_objects(lake: Lake) -> list[str]:

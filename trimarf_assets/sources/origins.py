@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +35,12 @@ def record(lake: Lake, downloads: Iterable[Row]) -> None:
         removed = {row["object_id"] for row in lake.read_small(lake.delta(REMOVALS.name))}
         if kept := [row for row in rows if row["object_id"] not in removed]:
             lake.replace_objects(DOWNLOADS, batch, pa.Table.from_pylist(kept, DOWNLOADS.schema))
+
+
+def downloaded(db: query.Connection, object_ids: Collection[str]) -> dict[str, str]:
+    """By object, the sha256 of its main file as it was read. The catalog has never seen a remote file."""
+    sql = f"SELECT object_id, sha256s[1] FROM downloads WHERE {among('object_id', object_ids)}"
+    return dict(db.execute(sql).fetchall())
 
 
 class Origins:
