@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from trimarf_assets.agents.subject import Row
-from trimarf_assets.engine.chunks import subjects
+from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.engine.configure import Change
-from trimarf_assets.engine.lakes import STAGES, open_lake
+from trimarf_assets.engine.lakes import open_lake
+from trimarf_assets.engine.mesh_work import as_drawn, standing
 from trimarf_assets.engine.one_file import catalog_row, rows_of_objects
 from trimarf_assets.engine.tools import Toolbox
 from trimarf_assets.errors import BadObject, TrimarfError
@@ -70,8 +70,8 @@ class Workshop:
         if (count := len({row["content_hash"] for row in found})) > 1:
             raise TrimarfError(f"{name!r} names {count} different objects. Give an object_id.")
         row = found[0]
-        db, own = query.connect(self.lake, [row["batch"]]), among("object_id", [row["object_id"]])
-        sitter = self._sit(row, db.sql(f"FROM orientations WHERE {own}").pl())
+        db = query.connect(self.lake, [row["batch"]])
+        sitter = self._begin(*as_drawn(db, [row]))
         if row["sha256"] is None:
             sitter.provenance.made_from[:0] = downloaded(db, [row["object_id"]]).values()
         return sitter
@@ -80,7 +80,7 @@ class Workshop:
         """Views of a result, as a run would read it."""
         (path := self.scratch / "result.glb").write_bytes(glb)
         row = catalog_row(path, self.settings) | {"object_id": "result"}
-        return self._sit(row, None).pictures
+        return self._sit(standing(row, [])).pictures
 
     def _file(self, path: Path) -> Sitter:
         row = catalog_row(path, self.settings) | {"object_id": "none"}
@@ -91,7 +91,7 @@ class Workshop:
         [rows] = rows_of_objects(_catalog(row), self.settings, ["orientations"], self.replies)
         if isinstance(rows, BadObject):
             raise TrimarfError(f"Can't read {path}: {rows}")
-        sitter = self._sit(row, rows["orientations"])
+        sitter = self._begin(standing(row, rows["orientations"].to_dicts()))
         license_, credit = stated_in(path)
         sitter.provenance.license = sitter.provenance.license or license_
         sitter.provenance.credit = sitter.provenance.credit or credit
@@ -101,16 +101,17 @@ class Workshop:
         sql = f"FROM objects WHERE {where} ORDER BY missing, position"
         return query.rows(query.connect(self.lake), sql) if self.lake else []
 
-    def _sit(self, row: Row, orientations: pl.DataFrame | None) -> Sitter:
+    def _begin(self, original: Subject) -> Sitter:
+        [row] = original.rows(OBJECTS.name)
+        # By content, as the file may enter the lake only later, and be taken down then.
+        SUBJECT.set(row["sha256"] or row["object_id"])
+        return self._sit(original)
+
+    def _sit(self, subject: Subject) -> Sitter:
+        [row] = subject.rows(OBJECTS.name)
         if row["error"]:
             raise TrimarfError(f"Can't read {row['uri']}: {row['error']}")
-        if orientations is None:
-            orientations = pl.DataFrame(schema=pl.Schema(STAGES["orientations"].table.schema))
-        else:
-            # By content, as the file may enter the lake only later, and be taken down then.
-            SUBJECT.set(row["sha256"] or row["object_id"])
-        tables = {OBJECTS.name: _catalog(row), "orientations": orientations}
-        [outcome] = self.tools.meshes(subjects(STAGES["renders"], tables, self.settings), Sitting())
+        [outcome] = self.tools.meshes([subject], Sitting())
         self.tools.fetcher.finish()
         if not (isinstance(outcome, list) and outcome):
             raise TrimarfError(f"Can't read {row['uri']}: {outcome or 'It has changed since the last run.'}")

@@ -1,12 +1,15 @@
 """Work on 3D files, which is done in worker processes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
+from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.workers import MeshJob, MeshWorkers
+from trimarf_assets.lake import query
 from trimarf_assets.lake.schemas import OBJECTS
+from trimarf_assets.lake.store import among
 from trimarf_assets.settings.geometry import Mesh, MeshOptions
 from trimarf_assets.sources.fetching import Fetcher
 from trimarf_assets.stages import Objects, Outcome
@@ -42,3 +45,15 @@ class MeshWork:
                 id_ for id_, result in results.items() if self._fetcher.stands(self._objects[id_], result)
             }
         return iter([results[id_] if id_ in kept else [] for id_ in self._objects])
+
+
+def standing(row: Row, orientations: list[Row]) -> Subject:
+    """A row of `objects`, for mesh work outside any stage."""
+    return Subject(row, {OBJECTS.name: [row], "orientations": orientations})
+
+
+def as_drawn(db: query.Connection, objects: Sequence[Row]) -> list[Subject]:
+    """Each stands as it does in its stored views."""
+    own = among("object_id", [row["object_id"] for row in objects])
+    turned = {row["object_id"]: [row] for row in query.rows(db, f"FROM orientations WHERE {own}")}
+    return [standing(row, turned.get(row["object_id"], [])) for row in objects]

@@ -3,18 +3,17 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from trimarf_assets.agents.subject import Subject
 from trimarf_assets.digest import digest
-from trimarf_assets.engine.mesh_work import MeshWork
+from trimarf_assets.engine.mesh_work import MeshWork, as_drawn
 from trimarf_assets.errors import BadObject
 from trimarf_assets.export.selection import CATALOG
 from trimarf_assets.geometry.workers import MeshWorkers
 from trimarf_assets.lake import query
-from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.store import Lake
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.settings.geometry import TrainingViews
 from trimarf_assets.sources.fetching import Fetcher
@@ -39,7 +38,9 @@ class Drawer:
 
     def draw(self, rows: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
         """Adds each object's folder, which takes its name from `names`, or else why it has none."""
-        subjects = dict(zip(names, self._subjects(rows[CATALOG].to_pylist()), strict=True))
+        objects = rows[CATALOG].to_pylist()
+        db = query.connect(self._lake, {row["batch"] for row in objects})
+        subjects = dict(zip(names, as_drawn(db, objects), strict=True))
         places = {name: self._place(subject) for name, subject in subjects.items()}
         left, faults = {name: subjects[name] for name in names if not places[name].exists()}, {}
         self._workers.start(self._views, len(left))
@@ -67,17 +68,6 @@ class Drawer:
 
     def close(self) -> None:
         self._workers.close()
-
-    def _subjects(self, objects: list[dict[str, Any]]) -> list[Subject]:
-        db = query.connect(self._lake, {row["batch"] for row in objects})
-        found = query.rows(
-            db, f"FROM orientations WHERE {among('object_id', [o['object_id'] for o in objects])}"
-        )
-        turned = {row["object_id"]: [row] for row in found}
-        return [
-            Subject(row, {"objects": [row], "orientations": turned.get(row["object_id"], [])})
-            for row in objects
-        ]
 
     def _place(self, subject: Subject) -> Path:
         drawn = (subject.object_id, subject.content_hash, repr(subject.stance()))
