@@ -13,7 +13,7 @@ from trimarf_assets.agents.naming import typical_first
 from trimarf_assets.agents.subject import Row
 from trimarf_assets.digest import digest
 from trimarf_assets.engine.lakes import LAYOUT
-from trimarf_assets.engine.one_file import rows_of_files, rows_of_objects
+from trimarf_assets.engine.one_file import catalog_of, rows_of_files, rows_of_objects
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.files import ModelFile, inspect
 from trimarf_assets.lake import query
@@ -134,19 +134,12 @@ class File(Topic):
 class LakeObject(Topic):
     def __init__(self, lake: Lake, name: str, settings: Settings, replies: Replies) -> None:
         """`name` is an `object_id` or a `source_id`."""
-        matches = " OR ".join(among(column, [name]) for column in ("object_id", "source_id"))
-        found = query.connect(lake).sql(f"FROM objects WHERE {matches} ORDER BY position").pl()
-        if found.is_empty():
+        if not (found := query.objects_named(query.connect(lake), name)):
             raise TrimarfError(f"There is no file, and no object in the lake, named {name!r}.")
-        if (count := found["content_hash"].n_unique()) > 1:
-            raise TrimarfError(f"{name!r} names {count} different objects. Give an object_id.")
-        self._row, self._replies = found.head(1), replies
-        self.object_id = found["object_id"][0]
-        self._db = query.connect(lake, [found["batch"][0]])
-        super().__init__(
-            lake.path / "derived" / "asked" / digest([found["content_hash"][0], found["up"][0]]),
-            settings,
-        )
+        row = found[0]
+        self._row, self._replies, self.object_id = catalog_of([row]), replies, row["object_id"]
+        self._db = query.connect(lake, [row["batch"]])
+        super().__init__(lake.path / "derived" / "asked" / digest([row["content_hash"], row["up"]]), settings)
 
     def as_object(self) -> Evidence:
         own = among("object_id", [self.object_id])

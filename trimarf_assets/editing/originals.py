@@ -9,13 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import polars as pl
 
 from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.engine.configure import Change
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.mesh_work import as_drawn, standing
-from trimarf_assets.engine.one_file import catalog_row, rows_of_objects
+from trimarf_assets.engine.one_file import catalog_of, catalog_row, rows_of_objects
 from trimarf_assets.engine.tools import Toolbox
 from trimarf_assets.errors import BadObject, TrimarfError
 from trimarf_assets.geometry.cameras import Camera
@@ -64,12 +63,9 @@ class Workshop:
         """`name` is a file's path, or else an `object_id` or a `source_id`."""
         if (path := Path(os.path.expanduser(name))).exists():  # noqa: PTH111 (pathlib's raises for "~an id")
             return self._file(path)
-        found = self._objects(" OR ".join(among(column, [name]) for column in ("object_id", "source_id")))
-        if not (self.lake and found):
+        if not (self.lake and (found := query.objects_named(query.connect(self.lake), name))):
             raise TrimarfError(f"There is no file, and no object in a lake, named {name!r}.")
-        if (count := len({row["content_hash"] for row in found})) > 1:
-            raise TrimarfError(f"{name!r} names {count} different objects. Give an object_id.")
-        row = found[0]
+        row = min(found, key=lambda row: row["missing"])
         db = query.connect(self.lake, [row["batch"]])
         sitter = self._begin(*as_drawn(db, [row]))
         if row["sha256"] is None:
@@ -85,10 +81,9 @@ class Workshop:
     def _file(self, path: Path) -> Sitter:
         row = catalog_row(path, self.settings) | {"object_id": "none"}
         # The lake may know its licence.
-        same = self._objects(among("content_hash", [row["content_hash"] or ""]))
-        for known in sorted(same, key=lambda known: known["uri"] != row["uri"])[:1]:
+        for known in sorted(self._copies(row), key=lambda known: known["uri"] != row["uri"])[:1]:
             row |= {column: known[column] for column in ("object_id", "license", "metadata", "up")}
-        [rows] = rows_of_objects(_catalog(row), self.settings, ["orientations"], self.replies)
+        [rows] = rows_of_objects(catalog_of([row]), self.settings, ["orientations"], self.replies)
         if isinstance(rows, BadObject):
             raise TrimarfError(f"Can't read {path}: {rows}")
         sitter = self._begin(standing(row, rows["orientations"].to_dicts()))
@@ -97,8 +92,9 @@ class Workshop:
         sitter.provenance.credit = sitter.provenance.credit or credit
         return sitter
 
-    def _objects(self, where: str) -> list[Row]:
-        sql = f"FROM objects WHERE {where} ORDER BY missing, position"
+    def _copies(self, row: Row) -> list[Row]:
+        alike = among("content_hash", [row["content_hash"] or ""])
+        sql = f"FROM objects WHERE {alike} ORDER BY missing, position"
         return query.rows(query.connect(self.lake), sql) if self.lake else []
 
     def _begin(self, original: Subject) -> Sitter:
@@ -124,7 +120,3 @@ class Workshop:
 def open_workshop(lake: Lake, profiles: Sequence[str] = (), pairs: Sequence[str] = ()) -> Iterator[Workshop]:
     with TemporaryDirectory(prefix="trimarf-", ignore_cleanup_errors=True) as scratch:
         yield Workshop(lake, profiles, pairs, Path(scratch))
-
-
-def _catalog(row: Row) -> pl.DataFrame:
-    return pl.DataFrame([row], pl.Schema(OBJECTS.schema))

@@ -39,7 +39,7 @@ def rows_of_files(
 ) -> list[Rows | BadObject]:
     """For a few files, which go through each model together."""
     catalog = [catalog_row(path, settings) | {"object_id": str(n)} for n, path in enumerate(paths)]
-    return rows_of_objects(pl.DataFrame(catalog, pl.Schema(OBJECTS.schema)), settings, until, replies)
+    return rows_of_objects(catalog_of(catalog), settings, until, replies)
 
 
 def rows_of_objects(
@@ -74,6 +74,10 @@ def catalog_row(path: Path, settings: Settings) -> dict:
     name = printable(path.name)
     row = facts(ModelFile(path.parent, path.name), None, settings.limits)
     return with_ids([row | {"path": name, "place": name, "uri": printable(path)}])[0]
+
+
+def catalog_of(rows: Sequence[dict]) -> pl.DataFrame:
+    return pl.DataFrame(rows, pl.Schema(OBJECTS.schema))
 
 
 def _of(rows: pl.DataFrame, ids: list[str]) -> pl.DataFrame:

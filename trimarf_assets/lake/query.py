@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import derived, fields, views
 from trimarf_assets.lake.recipe import RECIPE, Recipe
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, literal, partition_of
+from trimarf_assets.lake.store import Lake, among, literal, partition_of
 from trimarf_assets.machine import allotted_cores
 
 if TYPE_CHECKING:
@@ -217,6 +218,15 @@ def choose(db: Connection, object_ids: "Collection[str] | pa.ChunkedArray | None
         ids = object_ids if isinstance(object_ids, pa.ChunkedArray) else pa.array(list(object_ids), "string")
         db.register("chosen", pa.table({"object_id": ids}))
     return db
+
+
+def objects_named(db: Connection, name: str) -> list[dict]:
+    """The rows of `objects` with that `object_id` or `source_id`, earliest first. They are of one content."""
+    matches = " OR ".join(among(column, [name]) for column in ("object_id", "source_id"))
+    found = rows(db, f"FROM objects WHERE {matches} ORDER BY position")
+    if (contents := len({row["content_hash"] for row in found})) > 1:
+        raise TrimarfError(f"{name!r} names {contents} different objects. Give an object_id.")
+    return found
 
 
 def rows(db: Connection, sql: str) -> list[dict]:
