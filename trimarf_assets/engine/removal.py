@@ -93,7 +93,7 @@ def despite_takedowns(lake: Lake, work: Callable[[], Result]) -> Result:
     def is_in_the_way(error: BaseException) -> bool:
         if isinstance(error, TrimarfError) or not isinstance(error, (*FAULTS, duckdb.Error)):
             return False
-        times = (row["removed_at"] for row in lake.read_small(lake.main.delta(REMOVALS.name)))
+        times = (row["removed_at"] for row in lake.main.small_rows(REMOVALS.name))
         return any(time > started - timedelta(hours=UNCOMMITTED_HOURS) for time in times)
 
     started = datetime.now(UTC)

@@ -43,9 +43,7 @@ def base_vlm(settings: Settings) -> Vlm:
 
 def latest(lake: Lake) -> Row | None:
     """The row of the adapter that was finished last."""
-    snapshot = lake.delta_if_any(ADAPTERS.name)
-    rows = lake.read_small(snapshot) if snapshot else []
-    return max(rows, key=lambda row: row["trained_at"], default=None)
+    return max(lake.small_rows(ADAPTERS.name), key=lambda row: row["trained_at"], default=None)
 
 
 def weights(lake: Lake, adapter_id: str) -> Place:

@@ -32,7 +32,7 @@ def record(lake: Lake, downloads: Iterable[Row]) -> None:
     for row in downloads:
         by_batch[row["batch"]].append(row)
     for batch, rows in by_batch.items():
-        removed = {row["object_id"] for row in lake.read_small(lake.delta(REMOVALS.name))}
+        removed = {row["object_id"] for row in lake.small_rows(REMOVALS.name)}
         if kept := [row for row in rows if row["object_id"] not in removed]:
             lake.replace_objects(DOWNLOADS, batch, pa.Table.from_pylist(kept, DOWNLOADS.schema))
 
@@ -102,12 +102,12 @@ class Origins:
 
     @cached_property
     def _sources(self) -> dict[str, Row]:
-        return {row["source"]: row for row in self._lake.read_small(self._lake.delta(SOURCES.name))}
+        return {row["source"]: row for row in self._lake.small_rows(SOURCES.name)}
 
     @cached_property
     def _removals(self) -> dict[str, list[Row]]:
         found = defaultdict(list)
-        for removal in self._lake.read_small(self._lake.delta(REMOVALS.name)):
+        for removal in self._lake.small_rows(REMOVALS.name):
             for content in removal.get("contents") or ():
                 found[content].append(removal)
         return found
