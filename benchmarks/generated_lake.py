@@ -15,8 +15,9 @@ from deltalake import write_deltalake
 
 from trimarf_assets.engine.lakes import STAGES, open_lake
 from trimarf_assets.lake import query
+from trimarf_assets.lake.delta import row_groups
 from trimarf_assets.lake.schemas import DUPLICATES, OBJECTS, REVIEW_DECISIONS
-from trimarf_assets.lake.store import Lake, row_groups
+from trimarf_assets.lake.store import Lake
 from trimarf_assets.lake.table import BYTES, Table
 from trimarf_assets.lake.upgrade import upgrade
 

@@ -24,6 +24,7 @@ from trimarf_assets.engine.counts import count_partitions
 from trimarf_assets.engine.lakes import ALL_STAGES, LAYOUT, STAGES, open_lake
 from trimarf_assets.engine.runner import Runner
 from trimarf_assets.lake import query
+from trimarf_assets.lake.delta import read_small
 from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.schemas import SETTINGS
 from trimarf_assets.lake.store import Lake
@@ -69,7 +70,7 @@ def old(tmp_path, models):
 def stored_rows(lake):
     """By table, as any Delta reader sees them."""
     names = [path.name for path in lake.iterdir() if (path / "_delta_log").exists()]
-    return {name: Lake.read_small(DeltaTable(lake / name)) for name in names}
+    return {name: read_small(DeltaTable(lake / name)) for name in names}
 
 
 def assert_kept(before, lake):

@@ -13,8 +13,9 @@ from pathlib import PurePath
 
 from trimarf_assets.digest import digest
 from trimarf_assets.lake import derived, query
+from trimarf_assets.lake.delta import partition_of
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, partition_of
+from trimarf_assets.lake.store import Lake
 
 _AT_ONCE = 100
 _RECENT, _SAMPLE = 50, 20

@@ -13,8 +13,9 @@ from trimarf_assets.digest import digest
 from trimarf_assets.engine.lakes import LAYOUT, open_lake
 from trimarf_assets.engine.removal import erase_late
 from trimarf_assets.lake import query, views
+from trimarf_assets.lake.delta import by_partition, last_made_from
 from trimarf_assets.lake.schemas import DUPLICATES, GROUPS, TURN
-from trimarf_assets.lake.store import Lake, by_partition, last_made_from, literal, on_conflict
+from trimarf_assets.lake.store import Lake, literal, on_conflict
 from trimarf_assets.machine import allotted_cores
 from trimarf_assets.settings import Settings, Splits
 

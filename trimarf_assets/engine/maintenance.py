@@ -5,7 +5,8 @@ from contextlib import suppress
 from deltalake.exceptions import CommitFailedError
 
 from trimarf_assets.engine.counts import count_partitions
-from trimarf_assets.lake.store import Lake, row_groups
+from trimarf_assets.lake.delta import row_groups
+from trimarf_assets.lake.store import Lake
 from trimarf_assets.lake.upgrade import upgrade
 
 KEPT_HOURS = 7 * 24

@@ -21,9 +21,10 @@ from trimarf_assets.engine.tools import Toolbox, start_mesh_workers
 from trimarf_assets.engine.writer import Writer, wanted_rows
 from trimarf_assets.errors import BudgetSpent, Postponed
 from trimarf_assets.lake import query, views
+from trimarf_assets.lake.delta import by_partition
 from trimarf_assets.lake.replies import SUBJECT, open_replies
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, among, by_partition
+from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.upgrade import upgrade
 from trimarf_assets.progress import Progress
 from trimarf_assets.settings import Settings

@@ -11,7 +11,8 @@ import pyarrow as pa
 from trimarf_assets.export.selection import MEMORY
 from trimarf_assets.geometry.cameras import VIEW_SETS
 from trimarf_assets.lake import query, views
-from trimarf_assets.lake.store import Lake, among, by_partition
+from trimarf_assets.lake.delta import by_partition
+from trimarf_assets.lake.store import Lake, among
 from trimarf_assets.lake.table import Table
 
 _POINT = 6

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from trimarf_assets.digest import digest
-from trimarf_assets.lake.store import Lake, partition_of
+from trimarf_assets.lake.delta import partition_of
+from trimarf_assets.lake.store import Lake
 
 FEW = 20
 """Partitions. Reading up to this many afresh costs less than keeping files. No answer depends on it."""

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from deltalake import DeltaTable
 
+from trimarf_assets.lake.delta import by_partition, live_files
 from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.recipe import Recipe
 from trimarf_assets.lake.schemas import SETTINGS
-from trimarf_assets.lake.store import Lake, by_partition, live_files
+from trimarf_assets.lake.store import Lake
 
 
 @dataclass

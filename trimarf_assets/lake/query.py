@@ -12,9 +12,10 @@ import duckdb
 
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import derived, fields, views
+from trimarf_assets.lake.delta import partition_of
 from trimarf_assets.lake.recipe import RECIPE, Recipe
 from trimarf_assets.lake.schemas import OBJECTS
-from trimarf_assets.lake.store import Lake, among, literal, partition_of
+from trimarf_assets.lake.store import Lake, among, literal
 from trimarf_assets.machine import allotted_cores
 
 if TYPE_CHECKING:

@@ -3,24 +3,23 @@
 import json
 import re
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from cachetools import LRUCache
-from deltalake import CommitProperties, DeltaTable, QueryBuilder, Schema, WriterProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, Schema, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.lake.delta import fitted, last_commit, live_files, missing_columns, read_small, row_groups
 from trimarf_assets.lake.layout import Layout
 from trimarf_assets.lake.place import Place
 from trimarf_assets.lake.recipe import Recipe
 from trimarf_assets.lake.schemas import FORMAT_VERSION, SETTINGS
-from trimarf_assets.lake.table import BYTES, Table
+from trimarf_assets.lake.table import Table
 from trimarf_assets.machine import cache_folder
 
 if TYPE_CHECKING:  # a query needs neither, and they are slow to load
@@ -114,7 +113,7 @@ class Lake:
     def writable(self, table: Table) -> DeltaTable:
         """The table as it is now, made or given its missing columns if need be."""
         snapshot = self.delta_if_any(table.name) or self._create(table)
-        if missing := _missing(table, snapshot):
+        if missing := missing_columns(table, snapshot):
             snapshot.alter.add_columns(
                 [f for f in Schema.from_arrow(table.schema).fields if f.name in missing]
             )
@@ -129,13 +128,13 @@ class Lake:
 
     def small_rows(self, name: str) -> list[dict]:
         """`read_small` of a table as it is now. The rows are shared, so they must not be changed."""
-        return self._unless_changed(name, "rows", self.read_small)
+        return self._unless_changed(name, "rows", read_small)
 
     def _unless_changed(
         self, name: str, what: Hashable, read: Callable[[DeltaTable], list[Any]]
     ) -> list[Any]:
         """Each step of a run reads every table's log, and listing a local one costs far less."""
-        key, commit = (self.place / name, what), _last_commit(self.place / name)
+        key, commit = (self.place / name, what), last_commit(self.place / name)
         with _READING:
             known, found = _READ.get(key, (None, []))
         if commit is None or commit != known:
@@ -181,7 +180,7 @@ class Lake:
             raise TrimarfError(f"Delta tables can't live under a path that holds {found[0]!r}: {self}")
         if not (snapshot or _is_lake(self.place)):
             return None
-        history = self.read_small(snapshot) if snapshot else self.small_rows(SETTINGS.name)
+        history = read_small(snapshot) if snapshot else self.small_rows(SETTINGS.name)
         last = max(history, key=lambda row: row["number"], default=None)
         if last and last["format_version"] > FORMAT_VERSION:
             raise TrimarfError(
@@ -210,12 +209,6 @@ class Lake:
             storage_options=self.place.delta_options(),
         )
 
-    @staticmethod
-    def read_small(snapshot: DeltaTable) -> list[dict]:
-        """All the rows of a small, unpartitioned table."""
-        found = QueryBuilder().register("small", snapshot).execute("SELECT * FROM small")
-        return [row for rows in found for row in rows.to_struct_array().to_pylist()]
-
     def overwrite(
         self,
         table: Table,
@@ -227,7 +220,7 @@ class Lake:
         """Swap the rows that match for new ones in one commit, unless they changed since `snapshot`."""
         write_deltalake(
             snapshot,
-            _fitted(rows, table, snapshot),
+            fitted(rows, table, snapshot),
             mode="overwrite",
             predicate=where,
             writer_properties=row_groups(table),
@@ -237,13 +230,13 @@ class Lake:
     @on_conflict
     def append(self, table: Table, rows: "pa.Table") -> None:
         snapshot = self.writable(table)
-        write_deltalake(snapshot, _fitted(rows, table, snapshot), mode="append", commit_properties=_COMMIT)
+        write_deltalake(snapshot, fitted(rows, table, snapshot), mode="append", commit_properties=_COMMIT)
 
     def extend(self, table: Table, rows: "pa.Table", snapshot: DeltaTable) -> None:
         """Add rows, unless anyone else has written since `snapshot`, which then moves on."""
         write_deltalake(
             snapshot,
-            _fitted(rows, table, snapshot),
+            fitted(rows, table, snapshot),
             mode="append",
             commit_properties=CommitProperties(max_commit_retries=0),
         )
@@ -264,62 +257,6 @@ class Lake:
         """Drop failure rows, so that their objects are pending again."""
         for stage in self.layout.stages.values():
             self.delete(stage.table, f"error IS NOT NULL AND {where}")
-
-
-def live_files(snapshot: DeltaTable, where: str | None = None) -> list[str]:
-    """Delta gives local paths as they are, but S3 keys percent-encoded."""
-    uris = snapshot.file_uris(file_pruning_predicate=where)
-    return [unquote(uri) if uri.startswith("s3://") else uri for uri in uris]
-
-
-def partition_of(file: str) -> str:
-    return file.replace("\\", "/").rsplit("/", 2)[1].removeprefix("batch=")
-
-
-def by_partition(files: Iterable[str]) -> dict[str, list[str]]:
-    """A partition that has none gives an empty list."""
-    grouped = defaultdict(list)
-    for file in files:
-        grouped[partition_of(file)].append(file)
-    return grouped
-
-
-def last_made_from(snapshot: DeltaTable) -> str | None:
-    """The digest of its inputs that the table's last commit noted."""
-    return next(iter(snapshot.history(1))).get("made_from")
-
-
-def row_groups(table: Table) -> WriterProperties:
-    """Small row groups let a reader fetch one object's pictures without its neighbours'."""
-    has_blobs = any(column.type == BYTES for column in table.columns)
-    return WriterProperties(compression="SNAPPY", max_row_group_size=60 if has_blobs else 16_384)
-
-
-def _missing(table: Table, snapshot: DeltaTable) -> set[str]:
-    return {column.name for column in table.columns} - {field.name for field in snapshot.schema().fields}
-
-
-def _fitted(rows: "pa.Table", table: Table, snapshot: DeltaTable) -> "pa.Table":
-    """In the stored order of columns, with nulls in those that are retired or not given."""
-    import pyarrow as pa
-
-    if _missing(table, snapshot):
-        raise CommitFailedError(f"{table.name} was read before it was upgraded.")
-    stored = pa.schema(snapshot.schema().to_arrow())
-    fields = [table.schema.field(f.name) if f.name in table.schema.names else f for f in stored]
-    given = set(rows.column_names) & set(table.schema.names)
-    columns = [rows[f.name].cast(f.type) if f.name in given else pa.nulls(len(rows), f.type) for f in fields]
-    return pa.table(columns, schema=pa.schema(fields))
-
-
-def _last_commit(table: Place) -> Hashable:
-    """None on S3. It differs too where the table was made anew, with as many commits."""
-    log = table / "_delta_log"
-    commits = [] if table.is_remote else [name for name in log.names() if name.endswith(".json")]
-    if not commits:
-        return None
-    about = Path(log.uri, commits[-1]).stat()
-    return commits[-1], about.st_ino, about.st_mtime_ns, about.st_size
 
 
 def _is_lake(place: Place) -> bool:

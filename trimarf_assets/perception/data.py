@@ -12,8 +12,9 @@ from trimarf_assets.agents.subject import Row
 from trimarf_assets.digest import digest
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake import query
+from trimarf_assets.lake.delta import last_made_from
 from trimarf_assets.lake.perception_tables import INSTRUCTIONS
-from trimarf_assets.lake.store import Lake, among, last_made_from, on_conflict
+from trimarf_assets.lake.store import Lake, among, on_conflict
 from trimarf_assets.models.encoders import Points
 from trimarf_assets.perception import instructions, scenes
 from trimarf_assets.perception.clouds import POINTS, part, points_of

@@ -10,7 +10,8 @@ from deltalake.exceptions import CommitFailedError
 
 from trimarf_assets.engine.removal import erase_late, removed_objects
 from trimarf_assets.errors import TrimarfError
-from trimarf_assets.lake.store import Lake, on_conflict, row_groups
+from trimarf_assets.lake.delta import row_groups
+from trimarf_assets.lake.store import Lake, on_conflict
 from trimarf_assets.lake.table import Table
 
 GONE = "Its file has changed, or it has been removed."

@@ -9,8 +9,9 @@ from deltalake import DeltaTable
 
 from trimarf_assets.digest import digest
 from trimarf_assets.lake import query, views
+from trimarf_assets.lake.delta import live_files
 from trimarf_assets.lake.schemas import OBJECTS, SOURCES
-from trimarf_assets.lake.store import Lake, among, literal, live_files, on_conflict
+from trimarf_assets.lake.store import Lake, among, literal, on_conflict
 from trimarf_assets.sources.census import DESCRIPTION
 from trimarf_assets.sources.export_ids import NAMING, contested, with_export_ids
 from trimarf_assets.sources.origins import record
