@@ -1,9 +1,8 @@
 """A file that a folder and a manifest both list is two objects, but can have only one sidecar."""
 
 from trimarf_assets.lake import query
-from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.schemas import TURN
-from trimarf_assets.lake.store import literal
+from trimarf_assets.lake.store import literal, quoted
 
 IS_SPOKEN_FOR = "object_id IN (SELECT object_id FROM same_file WHERE turn > 1)"
 """After `merged_captions`: another object stands for this one's file."""

@@ -12,9 +12,8 @@ from trimarf_assets.export.same_file import IS_SPOKEN_FOR, merged_captions
 from trimarf_assets.lake import query, views
 from trimarf_assets.lake.delta import by_partition
 from trimarf_assets.lake.faults import blaming
-from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.schemas import OBJECTS, TURN
-from trimarf_assets.lake.store import Lake, among, literal
+from trimarf_assets.lake.store import Lake, among, literal, quoted
 from trimarf_assets.sources.addresses import IS_REMOTE, without_query
 from trimarf_assets.sources.data_sets import check_known
 from trimarf_assets.sources.export_ids import contested, with_export_ids

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from trimarf_assets.lake.recipe import Recipe
-from trimarf_assets.lake.store import literal
+from trimarf_assets.lake.store import literal, quoted
 from trimarf_assets.lake.table import TEXT
 from trimarf_assets.reserved import RESERVED
 
@@ -58,10 +58,6 @@ def select(columns: Sequence[UserColumn]) -> str:
     if carried:
         return f"SELECT object_id, {carried} FROM objects"
     return answered if answers else "SELECT NULL::VARCHAR AS object_id WHERE false"
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _pointer(key: str) -> str:

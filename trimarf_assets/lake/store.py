@@ -54,6 +54,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def quoted(name: str) -> str:
+    """A column's name in SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def among(column: str, values: Collection[str]) -> str:
     return f"{column} IN ({', '.join(map(literal, values))})" if values else "false"
 

@@ -16,8 +16,7 @@ from trimarf_assets.engine.counts import Partition, count_partitions, latest_par
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.engine.removal import despite_takedowns
 from trimarf_assets.lake import query
-from trimarf_assets.lake.fields import quoted
-from trimarf_assets.lake.store import Lake
+from trimarf_assets.lake.store import Lake, quoted
 from trimarf_assets.orchestration.deployment import CPU_QUEUE, Deployment
 from trimarf_assets.orchestration.reporting import LISTED, failure_list, failures, some_failures
 from trimarf_assets.stages import Stage

@@ -15,10 +15,9 @@ import dagster as dg
 from trimarf_assets.engine.counts import Partition
 from trimarf_assets.engine.lakes import ALL_STAGES
 from trimarf_assets.lake import query
-from trimarf_assets.lake.fields import quoted
 from trimarf_assets.lake.pictures import thumbnail_url, views_of
 from trimarf_assets.lake.query import Connection
-from trimarf_assets.lake.store import Lake, among
+from trimarf_assets.lake.store import Lake, among, quoted
 from trimarf_assets.lake.table import Column
 from trimarf_assets.sources.addresses import without_query
 from trimarf_assets.stages import Stage

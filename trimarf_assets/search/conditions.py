@@ -2,8 +2,7 @@
 
 import re
 
-from trimarf_assets.lake.fields import quoted
-from trimarf_assets.lake.store import literal
+from trimarf_assets.lake.store import literal, quoted
 
 _CONDITION = re.compile(r'(?<!\S)(\w+)(!=|<=|>=|=|<|>)(?:"([^"]*)"|(\S+))')
 
