@@ -5,7 +5,7 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -59,6 +59,15 @@ class Studio:
             )
         self._camera = self._scene.add(pyrender.PerspectiveCamera(1.0))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """Drop the buffers and textures, so that they do not count against the next object."""
+        context = _context()
+        context._platform.make_current()
+        context._renderer._update_context(pyrender.Scene(), 0)
+
     def draw(self, camera: Camera, background: int, white_gain: float = 0.0) -> np.ndarray:
         """(size, size, 4) uint8 over a grey level. Alpha is 0 exactly where nothing was drawn.
 
@@ -111,13 +120,6 @@ class Studio:
             if error.err == GL.GL_OUT_OF_MEMORY:
                 raise MemoryError from error
             raise TrimarfError(f"The OpenGL driver {driver()} failed with error {error.err}.") from error
-
-
-def release() -> None:
-    """Drop the last scene's buffers and textures, so that they do not count against the next object."""
-    context = _context()
-    context._platform.make_current()
-    context._renderer._update_context(pyrender.Scene(), 0)
 
 
 def driver() -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from trimarf_assets.geometry.cameras import cameras
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.renderer import Studio, release
+from trimarf_assets.geometry.renderer import Studio
 from trimarf_assets.geometry.scene import CLAY, Part
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.textures import TEXTURE_SIDE
@@ -21,12 +21,10 @@ def rows(
 ) -> list[dict[str, Any]]:
     """One row. Its pictures are RGBA over white, and its depths as `Studio.survey` gives them."""
     with open_scene(file, stance, TEXTURE_SIDE, limits) as scene:
-        studio, shots = Studio(scene.parts, sitting.size, TEXTURE_SIDE), cameras(scene, "oblique4")
-        try:
+        shots = cameras(scene, "oblique4")
+        with Studio(scene.parts, sitting.size, TEXTURE_SIDE) as studio:
             pictures = [studio.draw(camera, 255) for camera in shots]
             depths = [studio.survey(camera)[0].astype(np.float32) for camera in shots]
-        finally:
-            release()
         scene = replace(scene, parts=_portable(scene.parts))
     return [{"scene": scene, "cameras": shots, "pictures": pictures, "depths": depths}]
 

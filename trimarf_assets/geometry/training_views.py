@@ -13,7 +13,7 @@ from PIL import Image
 from trimarf_assets.geometry.cameras import Camera, looking_from
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.renderer import Studio, release
+from trimarf_assets.geometry.renderer import Studio
 from trimarf_assets.geometry.scene import Part, bounds
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.settings.geometry import Limits, TrainingViews
@@ -32,12 +32,9 @@ def rows(
     folder.mkdir()  # the temporary one is for this user's eyes only
     with open_scene(file, stance, texture_side, limits) as scene:
         side = float(np.ptp(bounds(scene.parts), axis=0).max())
-        studio = Studio(scene.parts, views.size, texture_side)
-        try:
-            cameras = _cameras(views.count, side, np.random.default_rng(seed))
+        cameras = _cameras(views.count, side, np.random.default_rng(seed))
+        with Studio(scene.parts, views.size, texture_side) as studio:
             frames = [_frame(studio, camera, side, folder) for camera in cameras]
-        finally:
-            release()
         from_cloud = np.diag([*[1 / side] * 3, 1]) @ _Z_UP
         _mesh(scene.parts).apply_transform(from_cloud).export(folder / "mesh.ply")
     from_file = from_cloud @ scene.transform

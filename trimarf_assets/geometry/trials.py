@@ -10,7 +10,7 @@ from trimarf_assets.geometry.cameras import trial_cameras
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
 from trimarf_assets.geometry.measures import Shape, measures
-from trimarf_assets.geometry.renderer import Studio, release
+from trimarf_assets.geometry.renderer import Studio
 from trimarf_assets.geometry.scene import Scene, bounds
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.upright import SIDES, rotation
@@ -42,11 +42,8 @@ def tried(scene: Scene, ups: list[Axis]) -> list[dict[str, Any]]:
     stances = [(up, front) for up in ups for front in SIDES[up]]
     to_file = np.sign(scene.transform[:3, :3]).T
     turns = [rotation(*stance) @ to_file for stance in stances]
-    studio = Studio(scene.parts, _SIZE, TEXTURE_SIDE)
-    try:
+    with Studio(scene.parts, _SIZE, TEXTURE_SIDE) as studio:
         images = [_on_blue(studio.draw(camera, 0)) for camera in trial_cameras(scene, turns)]
-    finally:
-        release()
     shape, box = Shape.of(scene.parts), bounds(scene.parts) - scene.transform[:3, 3]
     found = []
     for (up, front), turn, image in zip(stances, turns, images, strict=True):

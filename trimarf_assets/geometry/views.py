@@ -12,7 +12,7 @@ from trimarf_assets.geometry.cameras import Camera, cameras
 from trimarf_assets.geometry.color import to_linear, to_srgb
 from trimarf_assets.geometry.files import ModelFile
 from trimarf_assets.geometry.loading import open_scene
-from trimarf_assets.geometry.renderer import Studio, driver, release
+from trimarf_assets.geometry.renderer import Studio, driver
 from trimarf_assets.geometry.scene import CLAY, Material, Part, Scene
 from trimarf_assets.geometry.stance import Stance
 from trimarf_assets.geometry.surface import Surface
@@ -54,12 +54,9 @@ def rows(file: ModelFile, stance: Stance, seed: int, views: Views, limits: Limit
     """The object's rows of `renders`."""
     texture_side = max(2 * views.size, 1024)
     with open_scene(file, stance, texture_side, limits) as scene:
-        studio = Studio(scene.parts, views.size, texture_side)
         shots = cameras(scene, views.set)
-        try:
+        with Studio(scene.parts, views.size, texture_side) as studio:
             pictures, background = _draw(studio, shots)
-        finally:
-            release()
     random, facts = np.random.default_rng(seed), _facts(scene)
     found = [
         {
