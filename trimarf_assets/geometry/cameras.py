@@ -68,8 +68,8 @@ def looking_from(around: float, up: float, distance: float) -> np.ndarray:
 
 def orbiting(around: float, up: float) -> Camera:
     """It sees the whole unit ball, from so many degrees round from the front and up from level."""
-    turn, distance = _turn(around, up), 1 / math.sin(_FIELD / 2)
-    return Camera("orbiting", _pose(turn, distance * turn[:, 2]), _FIELD, distance - 1, distance + 1)
+    distance = 1 / math.sin(_FIELD / 2)
+    return Camera("orbiting", looking_from(around, up, distance), _FIELD, distance - 1, distance + 1)
 
 
 def _around(scene: Scene, turns: dict[str, np.ndarray]) -> list[Camera]:
