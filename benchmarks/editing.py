@@ -22,6 +22,7 @@ from trimarf_assets.editing.originals import open_workshop
 from trimarf_assets.engine.lakes import open_lake
 from trimarf_assets.engine.tools import release_mesh_workers
 from trimarf_assets.geometry.cameras import cameras
+from trimarf_assets.geometry.color import as_bytes
 from trimarf_assets.machine import own_process
 
 CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
@@ -44,7 +45,7 @@ class _Rotating:
     """A test editor that turns red to green, green to blue and blue to red, and tints what is grey."""
 
     def edit(self, picture: Image.Image, instruction: str) -> Image.Image:
-        return Image.fromarray(np.rint(255 * self.changed(np.asarray(picture) / 255)).astype(np.uint8))
+        return Image.fromarray(as_bytes(self.changed(np.asarray(picture) / 255)))
 
     def changed(self, pixels: np.ndarray) -> np.ndarray:
         return pixels[..., [2, 0, 1]] * (1, 0.7, 0.4)

@@ -14,9 +14,10 @@ from trimarf_assets.editing.locating import Locator
 from trimarf_assets.editing.originals import Sitter
 from trimarf_assets.editing.part_names import is_known
 from trimarf_assets.editing.repainting import repainted
-from trimarf_assets.editing.results import Result, as_bytes
+from trimarf_assets.editing.results import Result
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.cameras import cameras
+from trimarf_assets.geometry.color import as_bytes
 from trimarf_assets.models.encoders import ImageTextEncoder
 from trimarf_assets.progress import Progress, unwatched
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from trimarf_assets.agents.colors import fitting
 from trimarf_assets.editing.finishes import Finish, grain
-from trimarf_assets.geometry.color import rgba, to_srgb
+from trimarf_assets.geometry.color import as_bytes, rgba, to_srgb
 from trimarf_assets.geometry.paint import paint, shows, spots_on
 from trimarf_assets.geometry.scene import CLAY, Material, Part
 from trimarf_assets.geometry.textures import TEXTURE_SIDE, Picture, Texture
@@ -47,7 +47,7 @@ def _fits(colors: np.ndarray, word: str | None) -> np.ndarray:
 
 
 def _bytes(linear: np.ndarray) -> np.ndarray:
-    return np.rint(255 * to_srgb(linear)).astype(np.uint8)
+    return as_bytes(to_srgb(linear))
 
 
 def _recolored(part: Part, finish: Finish, usual: np.ndarray, only: str | None) -> Part:

@@ -15,6 +15,7 @@ from trimarf_assets.editing.glb import glb
 from trimarf_assets.editing.originals import Sitter, Workshop
 from trimarf_assets.errors import TrimarfError
 from trimarf_assets.geometry.cameras import orbiting
+from trimarf_assets.geometry.color import as_bytes
 from trimarf_assets.geometry.provenance import HEAD, Provenance, provenance_in
 from trimarf_assets.geometry.scene import Part
 from trimarf_assets.lake.place import Place
@@ -83,8 +84,3 @@ def destination(given: Path) -> Path:
             if provenance_in(file.read(HEAD)) is None:
                 raise TrimarfError(f"{out} exists, and is no earlier result. Choose another --out.")
     return out
-
-
-def as_bytes(picture: np.ndarray) -> np.ndarray:
-    """uint8, from floats between 0 and 1."""
-    return np.rint(255 * picture.clip(0, 1)).astype(np.uint8)

@@ -14,6 +14,11 @@ def to_srgb(linear: ArrayLike) -> np.ndarray:
     return np.where(value <= 0.0031308, value * 12.92, 1.055 * value ** (1 / 2.4) - 0.055)
 
 
+def as_bytes(colors: np.ndarray) -> np.ndarray:
+    """uint8, from floats between 0 and 1."""
+    return np.rint(255 * colors.clip(0, 1)).astype(np.uint8)
+
+
 def rgba(colors: np.ndarray, srgb: bool) -> np.ndarray:
     """(n, 4) linear float32 from (n, 3 or 4) colours between 0 and 1."""
     result = np.ones((len(colors), 4), np.float32)
