@@ -9,7 +9,7 @@ from trimarf_assets.geometry.provenance import HEAD, Provenance, provenance_in
 from trimarf_assets.geometry.storage import Store
 from trimarf_assets.lake.store import literal
 
-_KEYS = ("made_from", "made_by", "made_as", "made_license", "made_credit")
+MADE_KEYS = ("made_from", "made_by", "made_as", "made_license", "made_credit")
 
 
 def made_in(store: Store, path: str) -> dict[str, str]:
@@ -20,14 +20,14 @@ def made_in(store: Store, path: str) -> dict[str, str]:
     values = (" ".join(made.made_from), made.made_by, made.instruction, made.license, made.credit)
     return {
         key: value.encode(errors="replace").decode()
-        for key, value in zip(_KEYS, values, strict=True)
+        for key, value in zip(MADE_KEYS, values, strict=True)
         if value
     }
 
 
 def made_as_known(row: Mapping[str, Any]) -> dict[str, str]:
     """The same, from the file's row of `objects`."""
-    return {key: value for key, value in _metadata(row).items() if key in _KEYS}
+    return {key: value for key, value in _metadata(row).items() if key in MADE_KEYS}
 
 
 def with_origin(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from trimarf_assets.sources.identity import Row
 from trimarf_assets.sources.inspector import Inspector
 from trimarf_assets.sources.layouts import SELF_CONTAINED, remote_content
 from trimarf_assets.sources.listing import column, read_listing
-from trimarf_assets.sources.made import made_as_known
+from trimarf_assets.sources.made import MADE_KEYS
 
 _PLACES = ("uri", "url", "path", "file", "filename", "file_name", "filepath", "file_path", "fileidentifier")
 _COLUMNS = {
@@ -116,8 +116,7 @@ def _others(frame: pl.DataFrame, used: Collection[str]) -> pl.DataFrame:
     kept = [name for name in frame.columns if name == "type" or name not in used]
     kept = [name for name in kept if not re.fullmatch(r"(_\d+)?", name)]  # those have no heading
     # `metadata` also holds what an edited file says of its origin, and the two must not pass for each other.
-    taken = made_as_known({"metadata": json.dumps(dict.fromkeys(kept))})
-    return pl.DataFrame({f"manifest_{name}" if name in taken else name: frame[name] for name in kept})
+    return pl.DataFrame({f"manifest_{name}" if name in MADE_KEYS else name: frame[name] for name in kept})
 
 
 def _entry(row: Row, columns: list[str], manifest: Path, number: int) -> Row:
