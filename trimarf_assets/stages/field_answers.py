@@ -20,9 +20,7 @@ def _parts(s: "Settings") -> list[dict[str, Any]]:
 
 def _shaping(s: "Settings") -> list[Any]:
     digests = {name: field.digest for name, field in s.fields.items()}
-    return (
-        [digests, s.vlm, s.language, s.image_text, s.sentence.revision or s.sentence.model] if digests else []
-    )
+    return [digests, s.vlm, s.language, s.image_text, s.sentence] if digests else []
 
 
 @stage(
