@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy
@@ -164,7 +163,7 @@ def rewrite_history(instance: DagsterInstance, marks: Sequence[str], rewrite: Ca
         with connect() as db:
             changed = [_rewrite_column(db, column, marks, rewrite) for column in columns]
             file = _file_of(db)
-        if file and any(changed) and Path(file).is_file():  # one in memory has a name too
+        if file and any(changed):
             # Freed pages and the write-ahead log still hold the old text.
             with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as raw:
                 raw.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
