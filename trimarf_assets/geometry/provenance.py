@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from trimarf_assets.geometry.references import gltf_json
+
 HEAD = 1 << 16
 """Bytes within which it lies."""
 _LONGEST = 2000
@@ -48,10 +50,7 @@ def stated_in(path: Path) -> tuple[str | None, str | None]:
     if path.suffix.lower() not in (".glb", ".gltf"):
         return None, None
     with path.open("rb") as file, suppress(ValueError, KeyError, TypeError, AttributeError):
-        header = file.read(20)
-        is_binary = header.startswith(b"glTF")
-        text = file.read(int.from_bytes(header[12:16], "little")) if is_binary else header + file.read()
-        asset = json.loads(text)["asset"]
+        asset = json.loads(gltf_json(file))["asset"]
         extras = asset.get("extras") or {}
         if _KEY not in extras:
             license_, credit = extras.get("license"), asset.get("copyright") or extras.get("author")

@@ -90,11 +90,16 @@ def _unnamed_library(store: Store, path: str) -> list[Reference]:
     return [Reference(lone, hit, needed=False)] if any(_matches(store, path, rb"usemtl[ \t]+(\S)")) else []
 
 
+def gltf_json(file: IO[bytes]) -> bytes:
+    """The whole of a .gltf file, or the first chunk of a .glb."""
+    start = file.read(20)
+    binary = start.startswith(b"glTF")
+    return file.read(int.from_bytes(start[12:16], "little")) if binary else start + file.read()
+
+
 def _gltf(store: Store, path: str) -> Iterator[str]:
     with store.open(path) as file:
-        start = file.read(20)
-        binary = start.startswith(b"glTF")
-        data = file.read(int.from_bytes(start[12:16], "little")) if binary else start + file.read()
+        data = gltf_json(file)
     try:
         document = json.loads(text(narrowed(data)))
         uris = [entry.get("uri") for key in ("buffers", "images") for entry in document.get(key, [])]
