@@ -3,7 +3,6 @@
 Each takes a lake of the objects in held_out.csv, whose `source_id`s are that file's ids.
 """
 
-import csv
 import re
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ import typer
 import yaml
 from PIL import Image
 
+from benchmarks.purposes import read_labels
 from trimarf_assets.editing import edits as editing
 from trimarf_assets.editing import gaussians, generation
 from trimarf_assets.editing.fitting import FixedView
@@ -75,8 +75,7 @@ def refit(lake: Path) -> None:
 @app.command()
 def prompts(lake: Path) -> None:
     """How often the object that `generate` starts from has a label that fits the prompt."""
-    with Path(__file__).with_name("held_out.csv").open(encoding="utf-8", newline="") as file:
-        labels = {row["id"]: row["label"] for row in csv.DictReader(file)}
+    labels = read_labels(Path(__file__).with_name("held_out.csv"))
     with open_workshop(open_lake(lake)) as workshop:
         for mapped in (False, True):
             rows = generation.nearest(workshop, list(CASES["prompts"]), mapped=mapped)
