@@ -10,11 +10,12 @@ from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
 from trimarf_assets.errors import TrimarfError
+from trimarf_assets.geometry.cells import cell_keys
 from trimarf_assets.geometry.color import rgba, to_linear, to_srgb
 from trimarf_assets.geometry.paint import paint, shows
 from trimarf_assets.geometry.provenance import Provenance
 from trimarf_assets.geometry.scene import CLAY, Material, Part
-from trimarf_assets.geometry.surface import Spots, Surface, cell_keys
+from trimarf_assets.geometry.surface import Spots, Surface
 from trimarf_assets.geometry.textures import TEXTURE_SIDE, Picture
 
 COUNT = 100_000
