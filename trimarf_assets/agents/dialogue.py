@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trimarf_assets.agents.colors import leading_colors
-from trimarf_assets.agents.facts import facts, seen_colors
+from trimarf_assets.agents.facts import facts, measured_colors
 from trimarf_assets.agents.stated import gives_a_person_a_color
 from trimarf_assets.agents.subject import Row, Subject
 from trimarf_assets.agents.words import with_article
@@ -37,7 +36,8 @@ class Interview:
 
     @cached_property
     def _fields(self) -> dict[str, str]:
-        shares = leading_colors(seen_colors(self.images)) if self.subject.has_own_colors else {}
+        render = self.subject.rows("renders")[0]
+        shares = measured_colors(self.images, render)
         colors = " and ".join(color for color, share in shares.items() if share >= _MAIN_SHARE)
         colored = with_article(self.name, colors)
         return {
@@ -45,7 +45,7 @@ class Interview:
             "name": self.name,
             "a_name": with_article(self.name),
             "a_colored_name": with_article(self.name) if gives_a_person_a_color(colored) else colored,
-            "facts": facts(self.images, self.subject.rows("renders")[0]),
+            "facts": facts(self.images, render),
         }
 
     def chat(self, turns: Sequence[Turn], index: int, samples: int, temperature: float) -> Chat:

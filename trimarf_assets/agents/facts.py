@@ -4,6 +4,7 @@ The adapter was trained on exactly these words, so a change here needs `trimarf 
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,20 @@ def seen_colors(images: Sequence[bytes]) -> np.ndarray:
     return np.concatenate([pictured_colors(image) for image in images])
 
 
+def measured_colors(images: Sequence[bytes], render: Mapping[str, Any]) -> dict[str, float]:
+    """The leading colours and their shares. None where the grey is ours."""
+    return _leading(tuple(images)) if has_own_colors(render) else {}
+
+
+@lru_cache(maxsize=64)
+def _leading(images: tuple[bytes, ...]) -> dict[str, float]:
+    """Each question about the same pictures needs them."""
+    return leading_colors(seen_colors(images))
+
+
 def facts(images: Sequence[bytes], render: Mapping[str, Any]) -> str:
     """Such as "Colors: mostly brown, some white. Faces: few." `render` is a row of `renders`."""
-    colors = leading_colors(seen_colors(images)) if has_own_colors(render) else {}
+    colors = measured_colors(images, render)
     listed = ", ".join(f"{_word(_AMOUNTS, share)} {color}" for color, share in colors.items())
     return f"Colors: {listed or 'none'}. Faces: {_word(_FACES, render['faces'])}."
 
