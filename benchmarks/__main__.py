@@ -1,6 +1,6 @@
 """Times every stage and interface, and the peers, in one run: python -m benchmarks CORPUS
 
-It takes about an hour on two cores, or a quarter with `--brief`, and needs
+It takes about an hour on two cores, or half of that with `--brief`, and needs
 the machine to itself. `docs/speed.md` has the method.
 """
 
@@ -47,7 +47,7 @@ def main(
     corpus: Path,
     part: Annotated[list[str] | None, typer.Option(help=f"Only these, of: {', '.join(PARTS)}.")] = None,
     quick: Annotated[bool, typer.Option(help="A few objects, to see that it works.")] = False,
-    brief: Annotated[bool, typer.Option(help="The main figures, with the peers sampled.")] = False,
+    brief: Annotated[bool, typer.Option(help="The main figures alone.")] = False,
     earlier: Annotated[
         Path | None, typer.Option(help="The source tree of a release to compare with.")
     ] = None,

@@ -39,7 +39,7 @@ class Sizes:
 
 
 QUICK = Sizes((2,), 1, 1, 1, 1, 1, 2, 1, 1, 16, 2, 2, 10_000)
-BRIEF = Sizes(runs=(200,), cold=2, partition=10, plain=5, cap3d=1, endpoint=64)
+BRIEF = Sizes(runs=(200,), cold=2, partition=10, endpoint=128)
 
 
 @dataclass(frozen=True)

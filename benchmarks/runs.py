@@ -42,6 +42,10 @@ def default(bench: Bench) -> Iterator[Figure]:
         yield f"run from cold, {count} objects: peak memory", cold.peak_gb, "GB"
     yield "objects captioned", (captioned := len(rows(lake, "SELECT 1 FROM captions"))), ""
     yield "default", cold.seconds / captioned, "s an object"
+    if bench.earlier:
+        earlier = trimarf("run", folder, "--lake", bench.lake("earlier"), release=bench.earlier)
+        yield f"run from cold, {count} objects, earlier release", earlier.seconds, "s"
+        yield f"run from cold, {count} objects / the earlier release's", cold.seconds / earlier.seconds, "x"
     stages = stage_seconds(lake)
     yield from (
         (f"default: {stage}", seconds / captioned, "s an object") for stage, seconds in stages.items()
