@@ -5,7 +5,7 @@
 -- pipeline_caption: The caption that the pipeline wrote, whatever a reviewer made of it.
 -- long_caption: A paragraph, from a strong VLM or from `descriptions`. Null until one is made.
 -- score: How well the pipeline's caption scored among the candidates. Null once a reviewer has replaced it.
--- status: `accepted`, `review` (a person should look) or `filtered` (rejected, or a failed near-duplicate).
+-- status: `accepted`, `review` (a person should look) or `filtered` (rejected, or a copy that failed the gate).
 -- reasons: Why a person should look, or why it was filtered, such as `below_threshold`. Empty if there is no
 --   reason.
 -- decision: What a reviewer did: `accept`, `pick` (a rival candidate), `edit` or `reject`. Null if none has

@@ -19,6 +19,7 @@ from trimarf_assets.errors import TrimarfError
 from trimarf_assets.lake.review_tables import CORRECTIONS
 from trimarf_assets.models.loading import Encoders
 from trimarf_assets.settings.changes import change
+from trimarf_assets.settings.traits import Traits
 
 PAIRS = SMALL[1::2]
 FLAGGED = "SELECT source_id, reasons FROM captions WHERE status = 'review' ORDER BY 1"
@@ -182,3 +183,10 @@ def test_only_the_fitted_encoders_embeddings_are_used(models, encoder, is_read_a
     models.settings = settings_of("default", f"image_text.model={encoder}")
     one, other = np.eye(768)[:2]
     assert (scores(one) == scores(other)) == is_read_again
+
+
+def test_a_classifiers_folder_enters_no_fingerprint():
+    def identity(folder, revision):
+        return Traits(nsfw_classifier={"model": folder, "revision": revision}).identity()
+
+    assert identity("here", "1") == identity("moved", "1") != identity("here", "2")

@@ -37,7 +37,8 @@ _VLM_LOADING = threading.Lock()
 def local_vlm(settings: Vlm, adapter: Path | None = None) -> VLM:
     with _VLM_LOADING, loading_faults(settings.model):
         folder = fetch(settings)
-        return _vlm(folder, settings.revision, adapter, is_one_of(SMOLVLM, settings.model, folder))
+        is_smolvlm = is_one_of(SMOLVLM, settings.model, folder)
+        return (_small_vlm if is_smolvlm else _large_vlm)(folder, settings.revision, adapter, is_smolvlm)
 
 
 class Encoders:
@@ -93,12 +94,15 @@ def loading_faults(name: str) -> Iterator[None]:
         raise TrimarfError(f"Can't load the model {name}: {reason}") from error
 
 
-@lru_cache(maxsize=1)
 def _vlm(folder: Path, revision: str | None, adapter: Path | None, is_smolvlm: bool) -> VLM:
     """`revision` is only part of the cache's key: a folder's files can change."""
     from trimarf_assets.models.local import LocalVlm
 
     return LocalVlm(folder, adapter, is_smolvlm)
+
+
+# The default model is asked with its adapter for captions, and without it for fields.
+_small_vlm, _large_vlm = lru_cache(maxsize=2)(_vlm), lru_cache(maxsize=1)(_vlm)
 
 
 @cached({}, condition=threading.Condition())

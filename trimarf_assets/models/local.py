@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class LocalVlm:
             return [self._reply(chat, drafts[chat], prompt_lengths[chat]) for chat in chats]
 
     def _drafts(self, chat: Chat) -> list[Draft]:
-        spelt = (self.tokenizer.encode(f" {word}", add_special_tokens=False) for word in chat.unsaid)
+        spelt: list[Any] = [self.tokenizer.encode(f" {w}", add_special_tokens=False) for w in chat.unsaid]
         # transformers gives the tokens themselves, and the `tokenizers` library an object that holds them.
         barred = [tokens[0] for each in spelt if len(tokens := getattr(each, "ids", each)) == 1]
         return [Draft(chat, sample, self._stop_tokens, barred) for sample in range(chat.samples)]

@@ -1,5 +1,7 @@
 """Settings of the traits."""
 
+from typing import Any
+
 from pydantic import Field
 
 from trimarf_assets.settings.section import Section
@@ -12,6 +14,9 @@ class Classifier(Section):
     """The weights' commit. Recorded when the model is chosen."""
     labels: tuple[str, ...] = ()
     """The labels whose chances add up to the score. A model with one output needs none."""
+
+    def identity(self) -> list[str]:
+        return [self.revision or self.model, *self.labels]
 
 
 class Traits(Section):
@@ -37,3 +42,7 @@ class Traits(Section):
     """Gives `aesthetic_score`: its mean score for the views."""
     review_several_objects: bool = True
     """Whether a file of several objects goes to a person, as its caption may name only one."""
+
+    def identity(self) -> dict[str, Any]:
+        classifiers = {name: own.identity() for name, own in self if isinstance(own, Classifier)}
+        return self.without() | classifiers
