@@ -282,8 +282,12 @@ def test_a_narrow_window_shows_everything_and_many_cards_are_decided_at_once(dou
 
 def test_a_rating_counts_only_once_it_is_saved_and_the_tally_waits(doubtful, tmp_path, reviewer):
     one = reviewer("reviewer 1", "--against", with_other_captions(doubtful, tmp_path / "other"))
+    late = []  # The queue's first answer comes only after the reviewer has left for another screen.
+    one.tab.route("**/api/about", lambda route: late.append(route), times=1)
+    one.tab.reload()
     one.opens("Compare")
     one.sees("0 of 2", "#rated")
+    late[0].continue_()
     one.tab.route("**/api/rate", lambda route: route.abort(), times=1)
     one.tab.keyboard.type("4")
     one.presses("2", "Not saved", "#problem")

@@ -5,7 +5,7 @@ import * as compare from "./compare.js";
 import { typed } from "./decide.js";
 import { $ } from "./draw/elements.js";
 import { draw } from "./draw/page.js";
-import { act, drawWith, dropReads, inTurn, isHeldUp, meanwhile, offering, openDraft, request, state, update } from "./store.js";
+import { act, drawWith, dropReads, inTurn, isHeldUp, meanwhile, offering, openDraft, read, state, update } from "./store.js";
 import { ask, backToCards, extend, openList, renewHand, returnHand } from "./walk.js";
 
 const FIELDS = {
@@ -26,7 +26,7 @@ async function route() {
   if (state.list?.isQueue) meanwhile(inTurn("hand", returnHand));
   update({ screen, filter, list: null, comparison: null, shown: null, zoom: null, refused: {}, said: "" });
   try {
-    if (!state.about) update({ about: await request("about") });
+    if (!state.about) update({ about: await read("about", "about") });
     await (screen === "compare" ? compare.open() : openList());
   } catch (error) {
     if (error.name === "AbortError") return;
