@@ -36,7 +36,7 @@ def seen_colors(images: Sequence[bytes]) -> np.ndarray:
 
 
 def measured_colors(images: Sequence[bytes], render: Mapping[str, Any]) -> dict[str, float]:
-    """The leading colours and their shares. None where the grey is ours."""
+    """The leading colours and their shares. Empty where the grey is ours."""
     return _leading(tuple(images)) if has_own_colors(render) else {}
 
 
