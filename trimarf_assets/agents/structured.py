@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from trimarf_assets.agents import forms
-from trimarf_assets.agents.colors import leading_colors
 from trimarf_assets.agents.dialogue import confidence_columns, fill
-from trimarf_assets.agents.facts import has_own_colors, seen_colors
+from trimarf_assets.agents.facts import has_own_colors, measured_colors
 from trimarf_assets.agents.forms import Form, read_form
 from trimarf_assets.agents.names import MAX_WORDS, name_in
 from trimarf_assets.agents.naming import front_first, plausibility
@@ -111,7 +110,7 @@ def _facts(subject: Subject, images: Sequence[bytes], uses_hints: bool) -> str:
         facts.append("The file has no colors, and the gray is ours. State no color and no material.")
     elif not has_own_colors(render):
         facts.append("Some of its textures are missing, and are drawn gray. Do not call those parts gray.")
-    elif colors := leading_colors(seen_colors(images)):
+    elif colors := measured_colors(images, render):
         shares = ", ".join(f"{color} {share:.0%}" for color, share in colors.items())
         facts.append(f"Its colors, roughly, by share of the pixels: {shares}.")
     if has_own_colors(render) and render["textured"] is False:
